@@ -1,0 +1,1 @@
+//! Microbenchmarks of the parser, the framing and the keyspace.

@@ -1,0 +1,3 @@
+//! The vsockv command-line tool.
+
+fn main() {}

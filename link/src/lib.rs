@@ -1,0 +1,1 @@
+//! Addresses, sockets and the batch framing of vsockv.

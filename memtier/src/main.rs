@@ -1,0 +1,3 @@
+//! End-to-end benchmarks of vsockv against Redis and Valkey.
+
+fn main() {}

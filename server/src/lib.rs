@@ -1,0 +1,1 @@
+//! A Redis-compatible in-memory server that listens on AF_VSOCK.

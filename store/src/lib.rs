@@ -1,0 +1,1 @@
+//! The RESP protocol, keyspace and commands of vsockv, without I/O.

@@ -1,0 +1,1 @@
+//! Whole-system tests of vsockv, and the rig that they run on.
