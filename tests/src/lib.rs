@@ -1,1 +1,43 @@
-//! Whole-system tests of vsockv, and the rig that they run on.
+//! The rig that whole-system tests and benchmarks run on.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | [`programs`] | builds and finds vsockv's programs, and finds other tools |
+//! | [`process`], [`usage`] | guard a child process; read its memory and CPU time |
+//! | [`server`], [`shim`], [`stack`] | run vsockv |
+//! | [`peer`] | runs a real Redis or Valkey |
+//! | [`address`], [`client`], [`reply`] | talk RESP to any of them |
+//! | [`wait`] | bounds every wait |
+//!
+//! ```no_run
+//! # fn main() -> anyhow::Result<()> {
+//! let stack = vsockv_tests::Stack::start()?;
+//! let mut client = stack.client()?;
+//! client.check(&["SET", "colour", "teal"], "+OK\r\n")?;
+//! assert_eq!(client.call(&["GET", "colour"])?, b"$4\r\nteal\r\n");
+//! # Ok(())
+//! # }
+//! ```
+
+pub mod address;
+pub mod client;
+pub mod peer;
+pub mod process;
+pub mod programs;
+pub mod reply;
+pub mod server;
+pub mod shim;
+pub mod stack;
+pub mod usage;
+pub mod wait;
+
+pub use address::Address;
+pub use client::{Client, encode};
+pub use peer::{Peer, PeerKind};
+pub use process::{Process, Signal};
+pub use programs::Program;
+pub use reply::{Reply, show};
+pub use server::Server;
+pub use shim::Shim;
+pub use stack::Stack;
+pub use wait::{PATIENCE, wait_for, wait_until};

@@ -1,0 +1,108 @@
+//! Finds the programs that the rig runs.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::LazyLock;
+
+use anyhow::{Context, Result, anyhow, ensure};
+
+/// One of the programs that this workspace builds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Program {
+    /// `vsockv-server`.
+    Server,
+    /// `vsockv-shim`.
+    Shim,
+    /// `vsockv`.
+    Cli,
+}
+
+impl Program {
+    const ALL: [Self; 3] = [Self::Server, Self::Shim, Self::Cli];
+
+    /// The name of the executable, which is also that of its package.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Server => "vsockv-server",
+            Self::Shim => "vsockv-shim",
+            Self::Cli => "vsockv",
+        }
+    }
+
+    /// The path of an up-to-date build.
+    ///
+    /// Cargo gives a test only the programs of its own package, so the first call in a process
+    /// runs `cargo build`, in the profile and target folder of the running executable.
+    pub fn path(self) -> Result<PathBuf> {
+        static BUILT: LazyLock<Result<PathBuf>> = LazyLock::new(build);
+        let folder = BUILT.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let path = folder.join(self.name());
+        ensure!(path.is_file(), "cargo built no {}", path.display());
+        Ok(path)
+    }
+
+    /// A command that runs the program, with no arguments yet.
+    pub fn command(self) -> Result<Command> {
+        Ok(Command::new(self.path()?))
+    }
+}
+
+/// Finds a tool on `PATH`. If it is missing, the error ends with `remedy`.
+pub fn find_tool(name: &str, remedy: &str) -> Result<PathBuf> {
+    env::split_paths(&env::var_os("PATH").unwrap_or_default())
+        .map(|folder| folder.join(name))
+        .find(|path| path.is_file())
+        .with_context(|| format!("{name} is not on PATH: {remedy}"))
+}
+
+/// Runs a command that is known to end, and returns its standard output if it succeeds.
+pub fn output_of(command: &mut Command) -> Result<String> {
+    let output = command
+        .stdin(Stdio::null())
+        .output()
+        .with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(
+        output.status.success(),
+        "{command:?} failed ({}):\n{}",
+        output.status,
+        String::from_utf8_lossy(&output.stderr)
+    );
+    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
+}
+
+/// Cargo's target folder, in which the running executable lies.
+pub fn target_folder() -> Result<PathBuf> {
+    Ok(parent(&profile_folder()?)?.to_owned())
+}
+
+fn profile_folder() -> Result<PathBuf> {
+    let executable = env::current_exe()?;
+    let mut folder = parent(&executable)?;
+    if folder.ends_with("deps") || folder.ends_with("examples") {
+        folder = parent(folder)?;
+    }
+    Ok(folder.to_owned())
+}
+
+fn parent(path: &Path) -> Result<&Path> {
+    path.parent()
+        .context("the rig runs only from Cargo's target folder: use `cargo test` or `cargo run`")
+}
+
+fn build() -> Result<PathBuf> {
+    let folder = profile_folder()?;
+    let profile = match folder.file_name() {
+        Some(name) if name != "debug" => name,
+        _ => "dev".as_ref(),
+    };
+    let mut cargo = Command::new(env::var_os("CARGO").unwrap_or_else(|| "cargo".into()));
+    cargo.current_dir(env!("CARGO_MANIFEST_DIR"));
+    cargo.args(["build", "--quiet", "--bins", "--profile"]);
+    cargo.arg(profile).arg("--target-dir").arg(target_folder()?);
+    for program in Program::ALL {
+        cargo.args(["--package", program.name()]);
+    }
+    output_of(&mut cargo)?;
+    Ok(folder)
+}
