@@ -1,1 +1,36 @@
 //! The RESP protocol, keyspace and commands of vsockv, without I/O.
+//!
+//! A [`Store`] is shared by all worker threads. Each worker has one [`Executor`], and one
+//! [`Session`] for each of its clients. The worker passes a client's bytes and the time to
+//! [`Executor::execute`], and sends on whatever [`Session::replies`] then holds.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `resp` | parses requests and encodes replies |
+//! | `keyspace` | holds the keys: entries, shards, locking, expiry, scanning |
+//! | `commands` | the command table and the handlers |
+//! | `config` | the directives and their values |
+//! | `executor` | runs a session's requests, and the background work |
+//! | `session`, `clients` | one client's own state, and what other clients can see of it |
+//! | `stats` | the counters behind INFO |
+
+mod clients;
+mod commands;
+mod config;
+mod executor;
+mod keyspace;
+mod resp;
+mod session;
+mod stats;
+mod store;
+mod time;
+
+pub use clients::Peer;
+pub use config::{LogLevel, Settings};
+pub use executor::Executor;
+pub use keyspace::Backlog;
+pub use resp::{Arguments, Parsed, Parser, ProtocolError, Replies};
+pub use session::{Ending, Session, TooManyClients};
+pub use stats::Counter;
+pub use store::{Host, ProcessFacts, Store};
+pub use time::Time;

@@ -1,0 +1,121 @@
+//! What any worker can see of any client, for CLIENT LIST, CLIENT KILL and INFO.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicUsize};
+use std::task::Waker;
+
+use parking_lot::Mutex;
+
+use crate::commands::CommandId;
+use crate::resp::Protocol;
+use crate::time::{Time, UnixMillis};
+
+/// The two ends of a client's connection. For a client of a shim this is only the shim's word,
+/// and grants nothing.
+#[derive(Clone, Debug, Default)]
+pub struct Peer {
+    /// The client's address.
+    pub address: String,
+    /// The address that it connected to.
+    pub local_address: String,
+}
+
+/// What a client has said about itself.
+#[derive(Default)]
+pub(crate) struct Labels {
+    pub(crate) name: Vec<u8>,
+    pub(crate) library_name: Vec<u8>,
+    pub(crate) library_version: Vec<u8>,
+    pub(crate) no_evict: bool,
+    pub(crate) no_touch: bool,
+}
+
+/// One client as others see it. Its own worker keeps the atomics up to date.
+pub(crate) struct ClientRecord {
+    pub(crate) id: u64,
+    pub(crate) peer: Peer,
+    pub(crate) connected_at: UnixMillis,
+    pub(crate) labels: Mutex<Labels>,
+    pub(crate) active_at: AtomicI64,
+    pub(crate) database: AtomicUsize,
+    pub(crate) protocol: AtomicU8,
+    pub(crate) last_command: AtomicUsize,
+    /// The bytes of an unfinished request.
+    pub(crate) query_bytes: AtomicUsize,
+    /// The bytes of replies not yet sent.
+    pub(crate) output_bytes: AtomicUsize,
+    killed: AtomicBool,
+    /// Makes the client's worker look at the session.
+    waker: Waker,
+}
+
+impl ClientRecord {
+    /// Has the client's own worker close it. Returns false if it was killed already.
+    pub(crate) fn kill(&self) -> bool {
+        let first = !self.killed.swap(true, Relaxed);
+        if first {
+            self.waker.wake_by_ref();
+        }
+        first
+    }
+
+    pub(crate) fn is_killed(&self) -> bool {
+        self.killed.load(Relaxed)
+    }
+}
+
+/// All connected clients.
+#[derive(Default)]
+pub(crate) struct Clients(Mutex<Registry>);
+
+#[derive(Default)]
+struct Registry {
+    last_id: u64,
+    records: BTreeMap<u64, Arc<ClientRecord>>,
+}
+
+impl Clients {
+    /// Adds a client, unless there are `max_clients` already.
+    pub(crate) fn admit(
+        &self,
+        peer: Peer,
+        waker: Waker,
+        now: Time,
+        max_clients: usize,
+    ) -> Option<Arc<ClientRecord>> {
+        let mut registry = self.0.lock();
+        if registry.records.len() >= max_clients {
+            return None;
+        }
+        registry.last_id += 1;
+        let record = Arc::new(ClientRecord {
+            id: registry.last_id,
+            peer,
+            connected_at: now.millis(),
+            labels: Mutex::default(),
+            active_at: AtomicI64::new(now.millis()),
+            database: AtomicUsize::new(0),
+            protocol: AtomicU8::new(Protocol::default() as u8),
+            last_command: AtomicUsize::new(CommandId::NONE.0),
+            query_bytes: AtomicUsize::new(0),
+            output_bytes: AtomicUsize::new(0),
+            killed: AtomicBool::new(false),
+            waker,
+        });
+        registry.records.insert(record.id, Arc::clone(&record));
+        Some(record)
+    }
+
+    pub(crate) fn forget(&self, id: u64) {
+        self.0.lock().records.remove(&id);
+    }
+
+    /// The clients in the order in which they connected, without those already killed.
+    pub(crate) fn list(&self) -> Vec<Arc<ClientRecord>> {
+        let registry = self.0.lock();
+        let alive = registry.records.values().filter(|r| !r.is_killed());
+        alive.cloned().collect()
+    }
+}

@@ -1,0 +1,85 @@
+//! One request on its way through its handler.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::table::{self, CommandId};
+use super::{CommandError, Outcome};
+use crate::config::Settings;
+use crate::keyspace::{Slot, View};
+use crate::resp::{Arguments, Replies, parse_integer};
+use crate::session::{ClientState, Ending, ReplyMode};
+use crate::stats::{Counter, Counters};
+use crate::store::Store;
+use crate::time::Time;
+
+/// Everything that a handler may use.
+pub(crate) struct Call<'a> {
+    pub(crate) arguments: Arguments<'a>,
+    pub(crate) reply: &'a mut Replies,
+    pub(crate) client: &'a mut ClientState,
+    pub(crate) store: &'a Store,
+    pub(crate) settings: &'a Settings,
+    pub(crate) counters: &'a Counters,
+    pub(crate) now: Time,
+}
+
+impl<'a> Call<'a> {
+    /// Finds the command, runs it, and replies.
+    #[inline]
+    pub(crate) fn run(&mut self) {
+        let mode = self.client.reply_mode;
+        self.reply.set_muted(mode != ReplyMode::On);
+        if mode == ReplyMode::SkipNext {
+            self.client.reply_mode = ReplyMode::On;
+        }
+        if let Err(error) = self.dispatch() {
+            self.counters.add(Counter::ErrorReplies, 1);
+            self.reply.error(error.message());
+        }
+    }
+
+    #[inline]
+    fn dispatch(&mut self) -> Outcome {
+        let found = table::resolve(self.arguments);
+        let id = found.as_ref().map_or(CommandId::NONE, |(id, _)| *id);
+        self.client.record.last_command.store(id.0, Relaxed);
+        let command = match found {
+            Ok((_, command)) => command,
+            Err(_) if starts_http(self.arguments.at(0)) => {
+                self.client.ending = Some(Ending::Http);
+                return Ok(());
+            }
+            Err(error) => return Err(error),
+        };
+        let Some(handler) = command
+            .handler
+            .filter(|_| command.takes(self.arguments.len()))
+        else {
+            return Err(CommandError::wrong_arity(command.name));
+        };
+        self.counters.add(Counter::CommandsProcessed, 1);
+        handler(self)
+    }
+
+    #[inline]
+    pub(super) fn keyspace(&self) -> View<'a> {
+        self.store.keyspace.view(self.now.millis(), self.counters)
+    }
+
+    /// Locks the key that the argument at `index` names, in the client's database.
+    #[inline]
+    pub(super) fn lock_key(&self, index: usize) -> Slot<'a> {
+        let key = self.arguments.at(index);
+        self.keyspace().lock(self.client.database, key)
+    }
+
+    pub(super) fn integer(&self, index: usize) -> Outcome<i64> {
+        parse_integer(self.arguments.at(index)).ok_or(CommandError::NOT_AN_INTEGER)
+    }
+}
+
+/// A web page can make a browser post commands to this port; closing at the request line or the
+/// first header keeps the body from running.
+fn starts_http(name: &[u8]) -> bool {
+    name.eq_ignore_ascii_case(b"post") || name.eq_ignore_ascii_case(b"host:")
+}

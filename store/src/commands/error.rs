@@ -1,0 +1,51 @@
+//! Error replies. Their texts are Redis's, because clients match on them.
+
+use std::borrow::Cow;
+
+/// What a handler returns: on `Ok` it has replied, on `Err` the error is the reply.
+pub(super) type Outcome<T = ()> = Result<T, CommandError>;
+
+/// The text of an error reply, starting with its code.
+#[derive(Debug)]
+pub(super) struct CommandError(Cow<'static, [u8]>);
+
+impl CommandError {
+    pub(super) const SYNTAX: Self = Self::new("ERR syntax error");
+    pub(super) const NOT_AN_INTEGER: Self =
+        Self::new("ERR value is not an integer or out of range");
+
+    pub(super) const fn new(message: &'static str) -> Self {
+        Self(Cow::Borrowed(message.as_bytes()))
+    }
+
+    /// A message that quotes a word of the request. Redis ends such a quote at a zero byte.
+    pub(super) fn quoting(before: &str, word: &[u8], after: &str) -> Self {
+        [before.as_bytes(), until_nul(word), after.as_bytes()]
+            .concat()
+            .into()
+    }
+
+    pub(super) fn wrong_arity(command_name: &str) -> Self {
+        format!("ERR wrong number of arguments for '{command_name}' command").into()
+    }
+
+    pub(super) fn message(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<Vec<u8>> for CommandError {
+    fn from(message: Vec<u8>) -> Self {
+        Self(Cow::Owned(message))
+    }
+}
+
+impl From<String> for CommandError {
+    fn from(message: String) -> Self {
+        message.into_bytes().into()
+    }
+}
+
+pub(super) fn until_nul(word: &[u8]) -> &[u8] {
+    word.split(|&byte| byte == 0).next().unwrap_or(word)
+}

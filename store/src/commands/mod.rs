@@ -1,0 +1,27 @@
+//! The commands, one folder for each group.
+//!
+//! A group lists its commands as [`Command`] records beside their handlers. Every handler has the
+//! same shape: it takes a [`Call`], checks its arguments, locks its keys, changes them and
+//! replies. It returns an error only before it has changed or replied anything.
+
+mod call;
+mod connection;
+mod error;
+mod keys;
+mod server;
+mod spec;
+mod strings;
+mod table;
+
+pub(crate) use call::Call;
+use error::{CommandError, Outcome};
+use spec::Command;
+pub(crate) use table::CommandId;
+
+/// Every group's name, as COMMAND DOCS gives it, and its commands.
+const GROUPS: [(&str, &[Command]); 4] = [
+    ("string", strings::COMMANDS),
+    ("generic", keys::COMMANDS),
+    ("connection", connection::COMMANDS),
+    ("server", server::COMMANDS),
+];

@@ -1,0 +1,5 @@
+//! Commands about the server.
+
+use super::spec::Command;
+
+pub(super) const COMMANDS: &[Command] = &[];

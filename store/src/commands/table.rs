@@ -1,0 +1,113 @@
+//! Finds a command by its name, in any case.
+
+use std::sync::LazyLock;
+
+use super::error::until_nul;
+use super::{Command, CommandError, GROUPS, Outcome};
+use crate::resp::Arguments;
+
+/// Several times the number of commands, so that nearly every lookup takes one probe.
+const INDEX_SLOTS: usize = 1024;
+const NAME_MAX_BYTES: usize = 32;
+/// How much of a request an error quotes.
+const QUOTED_MAX_BYTES: usize = 128;
+
+/// A command's or a subcommand's number in the table.
+#[derive(Clone, Copy)]
+pub(crate) struct CommandId(pub(crate) usize);
+
+impl CommandId {
+    pub(crate) const NONE: Self = Self(usize::MAX);
+
+    pub(super) fn command(self) -> Option<&'static Command> {
+        TABLE.commands.get(self.0).copied()
+    }
+}
+
+type Found = (CommandId, &'static Command);
+
+struct Table {
+    /// Each container is followed by its subcommands.
+    commands: Vec<&'static Command>,
+    /// The top-level commands, by open addressing.
+    index: Vec<Option<Found>>,
+}
+
+static TABLE: LazyLock<Table> = LazyLock::new(|| {
+    let (mut commands, mut index) = (Vec::new(), vec![None; INDEX_SLOTS]);
+    for command in all() {
+        let free = probes(command.name.as_bytes()).find(|&slot| index[slot].is_none());
+        index[free.expect("the index has room")] = Some((CommandId(commands.len()), command));
+        commands.push(command);
+        commands.extend(command.subcommands);
+    }
+    Table { commands, index }
+});
+
+/// The top-level commands.
+pub(super) fn all() -> impl Iterator<Item = &'static Command> {
+    GROUPS.into_iter().flat_map(|(_, commands)| commands)
+}
+
+/// The top-level command called `name`.
+#[inline]
+pub(super) fn find(name: &[u8]) -> Option<Found> {
+    if name.len() > NAME_MAX_BYTES {
+        return None;
+    }
+    let index = &TABLE.index;
+    probes(name)
+        .map_while(|slot| index[slot])
+        .find(|(_, command)| command.name.as_bytes().eq_ignore_ascii_case(name))
+}
+
+/// The subcommand of `container` whose own name is `name`.
+pub(super) fn find_subcommand((id, container): Found, name: &[u8]) -> Option<Found> {
+    let prefix_length = container.name.len() + "|".len();
+    let is_named = |c: &Command| c.name.as_bytes()[prefix_length..].eq_ignore_ascii_case(name);
+    let offset = container.subcommands.iter().position(is_named)?;
+    Some((CommandId(id.0 + 1 + offset), &container.subcommands[offset]))
+}
+
+/// The command or subcommand that a request names.
+#[inline]
+pub(super) fn resolve(arguments: Arguments<'_>) -> Outcome<Found> {
+    let found = find(arguments.at(0)).ok_or_else(|| unknown_command(arguments))?;
+    if found.1.subcommands.is_empty() || arguments.len() == 1 {
+        return Ok(found);
+    }
+    let name = arguments.at(1);
+    find_subcommand(found, name).ok_or_else(|| {
+        let advice = format!("'. Try {} HELP.", found.1.name.to_ascii_uppercase());
+        let name = clip(name, QUOTED_MAX_BYTES);
+        CommandError::quoting("ERR unknown subcommand '", name, &advice)
+    })
+}
+
+#[inline]
+fn probes(name: &[u8]) -> impl Iterator<Item = usize> {
+    const CASE_BIT: u8 = 0x20;
+    let mix = |hash: usize, byte: &u8| hash.wrapping_mul(31) ^ usize::from(byte | CASE_BIT);
+    let start = name.iter().fold(0, mix) % INDEX_SLOTS;
+    (start..start + INDEX_SLOTS).map(|slot| slot % INDEX_SLOTS)
+}
+
+#[cold]
+fn unknown_command(arguments: Arguments<'_>) -> CommandError {
+    let mut quoted = Vec::new();
+    for word in arguments.skip(1).iter() {
+        if quoted.len() >= QUOTED_MAX_BYTES {
+            break;
+        }
+        quoted.extend([b"'", clip(word, QUOTED_MAX_BYTES - quoted.len()), b"' "].concat());
+    }
+    let name = clip(arguments.at(0), QUOTED_MAX_BYTES);
+    let middle: &[u8] = b"', with args beginning with: ";
+    [b"ERR unknown command '", name, middle, &quoted]
+        .concat()
+        .into()
+}
+
+fn clip(word: &[u8], max_bytes: usize) -> &[u8] {
+    until_nul(&word[..word.len().min(max_bytes)])
+}

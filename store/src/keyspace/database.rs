@@ -1,0 +1,136 @@
+//! One numbered database: its shards, and a tally of each that can be read without its lock.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicI64, AtomicUsize};
+
+use dashmap::{DashMap, RwLockWriteGuard};
+
+use super::entry::Entry;
+use super::hash::{KeyHasher, SHARD_COUNT};
+use super::table::Table;
+use crate::time::UnixMillis;
+
+/// Reads lock a shard exclusively too: they may expire a key, and a shared lock would cost the
+/// same atomic operation.
+pub(super) type ShardGuard<'a> = RwLockWriteGuard<'a, Table>;
+
+pub(super) struct Database {
+    map: DashMap<Entry, (), ahash::RandomState>,
+    pub(super) tallies: Box<[Tally]>,
+}
+
+impl Database {
+    pub(super) fn new(hasher: &KeyHasher) -> Self {
+        Self {
+            map: DashMap::with_hasher_and_shard_amount(hasher.0.clone(), SHARD_COUNT),
+            tallies: (0..SHARD_COUNT).map(|_| Tally::default()).collect(),
+        }
+    }
+
+    /// Whoever needs several shards locks them in ascending order of database, then of shard.
+    #[inline]
+    pub(super) fn lock(&self, shard: usize) -> ShardGuard<'_> {
+        self.map.shards()[shard].write()
+    }
+
+    /// For work that can be skipped when another worker holds the shard.
+    #[inline]
+    pub(super) fn try_lock(&self, shard: usize) -> Option<ShardGuard<'_>> {
+        self.map.shards()[shard].try_write()
+    }
+
+    pub(super) fn lock_all(&self) -> Vec<ShardGuard<'_>> {
+        (0..SHARD_COUNT).map(|shard| self.lock(shard)).collect()
+    }
+}
+
+/// What one entry adds to its shard's tally.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(super) struct Weight {
+    keys: usize,
+    bytes: usize,
+    deadline: Option<UnixMillis>,
+}
+
+impl Weight {
+    #[inline]
+    pub(super) fn of(entry: Option<&Entry>) -> Self {
+        entry.map_or_else(Self::default, |entry| Self {
+            keys: 1,
+            bytes: entry.footprint_bytes(),
+            deadline: entry.deadline(),
+        })
+    }
+}
+
+/// The totals of one shard. Only the holder of the shard's lock changes them, so plain loads and
+/// stores suffice.
+pub(super) struct Tally {
+    keys: AtomicUsize,
+    expiring_keys: AtomicUsize,
+    entry_bytes: AtomicUsize,
+    /// No key of the shard expires before this; a sweep makes it exact.
+    earliest_deadline: AtomicI64,
+}
+
+impl Default for Tally {
+    fn default() -> Self {
+        Self {
+            keys: AtomicUsize::new(0),
+            expiring_keys: AtomicUsize::new(0),
+            entry_bytes: AtomicUsize::new(0),
+            earliest_deadline: AtomicI64::new(UnixMillis::MAX),
+        }
+    }
+}
+
+impl Tally {
+    pub(super) fn keys(&self) -> usize {
+        self.keys.load(Relaxed)
+    }
+
+    pub(super) fn expiring_keys(&self) -> usize {
+        self.expiring_keys.load(Relaxed)
+    }
+
+    pub(super) fn entry_bytes(&self) -> usize {
+        self.entry_bytes.load(Relaxed)
+    }
+
+    pub(super) fn may_hold_expired(&self, now: UnixMillis) -> bool {
+        now > self.earliest_deadline.load(Relaxed) && self.expiring_keys() > 0
+    }
+
+    pub(super) fn set_earliest_deadline(&self, deadline: UnixMillis) {
+        self.earliest_deadline.store(deadline, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn replace(&self, before: Weight, after: Weight) {
+        if before == after {
+            return;
+        }
+        let adjust = |total: &AtomicUsize, part: fn(Weight) -> usize| {
+            total.store(total.load(Relaxed) - part(before) + part(after), Relaxed);
+        };
+        adjust(&self.keys, |weight| weight.keys);
+        adjust(&self.expiring_keys, |w| usize::from(w.deadline.is_some()));
+        adjust(&self.entry_bytes, |weight| weight.bytes);
+        if let Some(deadline) = after.deadline {
+            self.set_earliest_deadline(deadline.min(self.earliest_deadline.load(Relaxed)));
+        }
+    }
+
+    /// Needs the locks of both shards.
+    pub(super) fn swap(&self, other: &Self) {
+        for (ours, theirs) in [
+            (&self.keys, &other.keys),
+            (&self.expiring_keys, &other.expiring_keys),
+            (&self.entry_bytes, &other.entry_bytes),
+        ] {
+            ours.store(theirs.swap(ours.load(Relaxed), Relaxed), Relaxed);
+        }
+        let ours = self.earliest_deadline.load(Relaxed);
+        self.set_earliest_deadline(other.earliest_deadline.swap(ours, Relaxed));
+    }
+}

@@ -1,0 +1,133 @@
+//! Frees, in short slices, the keys that have expired unread or were flushed asynchronously.
+//!
+//! There is no index of deadlines, which would cost memory for every expiring key. Each shard
+//! knows a lower bound on its deadlines instead, and is swept whole once that has passed.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::View;
+use super::database::{Database, Weight};
+use super::hash::SHARD_COUNT;
+use super::table;
+use crate::stats::Counter;
+use crate::time::UnixMillis;
+
+/// A slice ends with the shard in which it passes this many keys.
+const SLICE_KEYS: usize = 4096;
+/// A sweep pays when at least one key in this many has expired.
+const PAYING_RATIO: usize = 10;
+
+/// How much background work seems to be left, and so how soon to do the next slice.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Backlog {
+    /// Nothing, or too little to hurry for.
+    None,
+    /// Many of the expiring keys are dead, but they are a small part of all keys.
+    Some,
+    /// Much memory is waiting to be freed.
+    Large,
+}
+
+#[derive(Default)]
+struct Swept {
+    keys: usize,
+    expiring: usize,
+    expired: usize,
+}
+
+impl View<'_> {
+    /// Does one slice of background work.
+    pub(crate) fn reclaim(self) -> Backlog {
+        if self.free_discarded() {
+            return Backlog::Large;
+        }
+        let mut swept = Swept::default();
+        let start = self.keyspace.sweep_cursor.load(Relaxed);
+        let database_count = self.keyspace.database_count();
+        // The first database comes up twice, for the shards before the cursor.
+        let mut first_shard = start % SHARD_COUNT;
+        for index in (0..=database_count).map(|n| (start / SHARD_COUNT + n) % database_count) {
+            let shards = std::mem::take(&mut first_shard)..SHARD_COUNT;
+            let Some(database) = self.keyspace.allocated(index) else {
+                continue;
+            };
+            for shard in shards.filter(|&s| database.tallies[s].may_hold_expired(self.now)) {
+                self.sweep(database, shard, &mut swept);
+                if swept.keys >= SLICE_KEYS {
+                    let next = index * SHARD_COUNT + shard + 1;
+                    self.keyspace.sweep_cursor.store(next, Relaxed);
+                    return swept.backlog();
+                }
+            }
+        }
+        Backlog::None
+    }
+
+    /// Returns whether the slice was used up.
+    fn free_discarded(self) -> bool {
+        let mut freed = 0;
+        while freed < SLICE_KEYS {
+            let Some(table) = self.keyspace.discarded.lock().pop() else {
+                return false;
+            };
+            freed += table.len();
+        }
+        true
+    }
+
+    fn sweep(self, database: &Database, shard: usize, swept: &mut Swept) {
+        let (mut table, tally) = (database.lock(shard), &database.tallies[shard]);
+        swept.keys += table.len();
+        swept.expiring += tally.expiring_keys();
+        let mut earliest = UnixMillis::MAX;
+        for place in table::places(&table) {
+            let Some(entry) = table::get(&table, place) else {
+                continue;
+            };
+            if entry.has_expired(self.now) {
+                let removed = table::remove(&mut table, place);
+                tally.replace(Weight::of(removed.as_ref()), Weight::default());
+                self.counters.add(Counter::ExpiredKeys, 1);
+                swept.expired += 1;
+            } else if let Some(deadline) = entry.deadline() {
+                earliest = earliest.min(deadline);
+            }
+        }
+        tally.set_earliest_deadline(earliest);
+        table::shrink_if_sparse(&mut table, &self.keyspace.hasher);
+    }
+}
+
+impl Swept {
+    fn backlog(&self) -> Backlog {
+        match self.expired * PAYING_RATIO {
+            gain if gain >= self.keys => Backlog::Large,
+            gain if gain >= self.expiring => Backlog::Some,
+            _ => Backlog::None,
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::keyspace::Keyspace;
+    use crate::stats::Counters;
+
+    #[test]
+    fn sweeps_remove_exactly_the_expired_keys_of_every_database() {
+        let (keyspace, counters) = (Keyspace::new(4), Counters::default());
+        for key in 0..60_000u32 {
+            let deadline = [None, Some(10), Some(20)][key as usize % 3];
+            let (view, database) = (keyspace.view(0, &counters), 1 + key as usize % 2 * 2);
+            view.lock(database, &key.to_le_bytes())
+                .set_string(b"", deadline);
+        }
+        for (now, left) in [(10, 30_000), (11, 20_000), (21, 10_000)] {
+            let view = keyspace.view(now, &counters);
+            assert!((0..100).any(|_| view.reclaim() == Backlog::None));
+            assert_eq!([view.key_count(1), view.key_count(3)], [left; 2]);
+        }
+        assert_eq!(keyspace.census(1).expiring_keys, 0);
+    }
+}

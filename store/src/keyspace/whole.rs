@@ -1,0 +1,143 @@
+//! Operations on whole databases.
+
+use std::mem;
+
+use super::database::{Database, ShardGuard, Tally};
+use super::entry::Entry;
+use super::hash::SHARD_COUNT;
+use super::{Keyspace, View, table};
+
+/// When a flush frees the memory of its keys.
+#[derive(Clone, Copy)]
+pub(crate) enum Freeing {
+    Now,
+    InBackground,
+}
+
+/// The totals of one database, gathered while other workers go on changing it.
+#[derive(Default)]
+pub(crate) struct Census {
+    pub(crate) keys: usize,
+    pub(crate) expiring_keys: usize,
+    pub(crate) entry_bytes: usize,
+    pub(crate) table_bytes: usize,
+}
+
+impl Keyspace {
+    pub(crate) fn census(&self, database: usize) -> Census {
+        let mut census = Census::default();
+        let Some(database) = self.allocated(database) else {
+            return census;
+        };
+        for (shard, tally) in database.tallies.iter().enumerate() {
+            census.keys += tally.keys();
+            census.expiring_keys += tally.expiring_keys();
+            census.entry_bytes += tally.entry_bytes();
+            census.table_bytes += table::allocated_bytes(&database.lock(shard));
+        }
+        census
+    }
+}
+
+impl<'a> View<'a> {
+    /// The number of keys at one instant. As in Redis, it includes expired keys not yet freed.
+    pub(crate) fn key_count(self, database: usize) -> usize {
+        self.lock_database(database).iter().map(|t| t.len()).sum()
+    }
+
+    /// Passes every key that exists at one instant to `visit`.
+    pub(crate) fn for_each(self, database: usize, visit: impl FnMut(&Entry)) {
+        let tables = self.lock_database(database);
+        let entries = tables.iter().flat_map(|table| table::entries(table));
+        entries.filter(|e| !e.has_expired(self.now)).for_each(visit);
+    }
+
+    /// A key chosen uniformly.
+    pub(crate) fn random_key(self, index: usize) -> Option<Vec<u8>> {
+        let database = self.keyspace.allocated(index)?;
+        let mut random = fastrand::Rng::new();
+        // A round fails only by deleting a key, or by finding that another worker has done so.
+        loop {
+            let shard = weighted_shard(database, &mut random)?;
+            let key = table::sample(&database.lock(shard), &mut random).map(|e| e.key().to_vec());
+            if let Some(key) = key.filter(|key| self.lock(index, key).entry().is_some()) {
+                return Some(key);
+            }
+        }
+    }
+
+    /// The mean time to live in milliseconds among a sample of the expiring keys, or zero.
+    pub(crate) fn sampled_mean_ttl(self, database: usize) -> i64 {
+        const SAMPLE_KEYS: usize = 256;
+        const SAMPLE_SHARDS: usize = 16;
+        let Some(database) = self.keyspace.allocated(database) else {
+            return 0;
+        };
+        let (mut sum, mut count) = (0i128, 0);
+        let shards = (0..SHARD_COUNT).filter(|&s| database.tallies[s].expiring_keys() > 0);
+        for shard in shards.take(SAMPLE_SHARDS) {
+            let table = database.lock(shard);
+            let sample = table::entries(&table).take(SAMPLE_KEYS);
+            for deadline in sample.filter_map(Entry::deadline).filter(|&d| d > self.now) {
+                (sum, count) = (sum + i128::from(deadline - self.now), count + 1);
+            }
+        }
+        i64::try_from(sum / count.max(1)).unwrap_or(i64::MAX)
+    }
+
+    /// Empties one database, or all of them, at one instant.
+    pub(crate) fn flush(self, only: Option<usize>, freeing: Freeing) {
+        let indices = only.map_or(0..self.keyspace.database_count(), |only| only..only + 1);
+        let allocated = || indices.clone().filter_map(|i| self.keyspace.allocated(i));
+        // Start again if a database came into use meanwhile, which each does only once.
+        let mut locked = loop {
+            let locked: Vec<_> = allocated().map(|db| (db, db.lock_all())).collect();
+            if locked.len() == allocated().count() {
+                break locked;
+            }
+        };
+        let mut discarded = Vec::new();
+        for (database, tables) in &mut locked {
+            for (table, tally) in tables.iter_mut().zip(&database.tallies) {
+                discarded.push(mem::take(&mut **table));
+                tally.swap(&Tally::default());
+            }
+        }
+        drop(locked);
+        if let Freeing::InBackground = freeing {
+            // What is left of an earlier flush is freed now, so that discarded tables cannot
+            // pile up.
+            mem::swap(&mut *self.keyspace.discarded.lock(), &mut discarded);
+        }
+    }
+
+    /// Exchanges the contents of two databases at one instant.
+    pub(crate) fn swap(self, first: usize, second: usize) {
+        if first == second {
+            return;
+        }
+        let low = self.keyspace.database(first.min(second));
+        let high = self.keyspace.database(first.max(second));
+        let (mut low_tables, mut high_tables) = (low.lock_all(), high.lock_all());
+        for shard in 0..SHARD_COUNT {
+            mem::swap(&mut *low_tables[shard], &mut *high_tables[shard]);
+            low.tallies[shard].swap(&high.tallies[shard]);
+        }
+    }
+
+    fn lock_database(self, index: usize) -> Vec<ShardGuard<'a>> {
+        let database = self.keyspace.allocated(index);
+        database.map(Database::lock_all).unwrap_or_default()
+    }
+}
+
+/// A shard chosen in proportion to its keys, or `None` if there are no keys.
+fn weighted_shard(database: &Database, random: &mut fastrand::Rng) -> Option<usize> {
+    let mut total = 0;
+    let running_totals: [usize; SHARD_COUNT] = std::array::from_fn(|shard| {
+        total += database.tallies[shard].keys();
+        total
+    });
+    let pick = (total > 0).then(|| random.usize(..total))?;
+    Some(running_totals.partition_point(|&reached| reached <= pick))
+}

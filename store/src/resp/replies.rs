@@ -1,0 +1,256 @@
+//! Encodes a client's replies and queues them until they are sent.
+
+use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
+
+/// The open chunk is sealed at this size, so a long queue is never moved or regrown as a whole.
+const CHUNK_BYTES: usize = 64 * 1024;
+/// What an idle client may keep allocated.
+const RETAINED_BYTES: usize = 8 * 1024;
+
+/// The version of RESP that a client has asked for.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Protocol {
+    #[default]
+    Resp2 = 2,
+    Resp3 = 3,
+}
+
+/// The replies that one client has not been sent yet.
+#[derive(Default)]
+pub struct Replies {
+    /// Older bytes. A large value is a chunk of its own, shared with the keyspace.
+    sealed: VecDeque<Arc<Vec<u8>>>,
+    sealed_bytes: usize,
+    open: Vec<u8>,
+    /// How much of the oldest chunk has been sent.
+    sent_bytes: usize,
+    /// The most that may wait, if there is a limit.
+    limit_bytes: Option<usize>,
+    overflowed: bool,
+    muted: bool,
+    pub(crate) protocol: Protocol,
+}
+
+/// The sending side.
+impl Replies {
+    /// The number of bytes that wait.
+    pub fn len(&self) -> usize {
+        self.sealed_bytes + self.open.len() - self.sent_bytes
+    }
+
+    /// Whether everything has been sent.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// The waiting bytes, oldest first.
+    pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
+        let mut skipped = self.sent_bytes;
+        let sealed = self.sealed.iter().map(|chunk| chunk.as_slice());
+        let chunks = sealed.chain([self.open.as_slice()]);
+        chunks.map(move |chunk| &chunk[mem::take(&mut skipped)..])
+    }
+
+    /// Forgets the oldest `count` bytes, which have been sent.
+    pub fn consume(&mut self, count: usize) {
+        assert!(count <= self.len(), "more was sent than was waiting");
+        self.sent_bytes += count;
+        while let Some(chunk) = self.sealed.pop_front_if(|c| c.len() <= self.sent_bytes) {
+            self.sent_bytes -= chunk.len();
+            self.sealed_bytes -= chunk.len();
+        }
+        if self.is_empty() {
+            self.clear();
+        }
+    }
+
+    pub(crate) fn clear(&mut self) {
+        self.sealed.clear();
+        self.sealed.shrink_to(RETAINED_BYTES / 64);
+        self.open.clear();
+        if self.open.capacity() > RETAINED_BYTES {
+            self.open = Vec::new();
+        }
+        (self.sealed_bytes, self.sent_bytes) = (0, 0);
+    }
+}
+
+/// The encoding side.
+impl Replies {
+    pub(crate) fn ok(&mut self) {
+        self.put(b"+OK\r\n");
+    }
+
+    pub(crate) fn status(&mut self, text: &str) {
+        self.line(b"+", text.as_bytes());
+    }
+
+    /// `message` starts with its code, such as `ERR`. Line breaks in it become spaces, so that
+    /// text quoted from a request cannot pose as a further reply.
+    pub(crate) fn error(&mut self, message: &[u8]) {
+        let flatten = |&byte| if b"\r\n".contains(&byte) { b' ' } else { byte };
+        self.line(b"-", &message.iter().map(flatten).collect::<Vec<u8>>());
+    }
+
+    pub(crate) fn integer(&mut self, value: impl itoa::Integer) {
+        self.number_line(b":", value);
+    }
+
+    #[inline]
+    pub(crate) fn bulk(&mut self, bytes: impl AsRef<[u8]>) {
+        let bytes = bytes.as_ref();
+        self.number_line(b"$", bytes.len());
+        self.put(bytes);
+        self.put(b"\r\n");
+    }
+
+    /// A bulk string that is queued by reference.
+    pub(crate) fn shared_bulk(&mut self, bytes: &Arc<Vec<u8>>) {
+        self.number_line(b"$", bytes.len());
+        if self.is_recording() {
+            self.seal_open_chunk();
+            self.push_sealed(Arc::clone(bytes));
+        }
+        self.put(b"\r\n");
+    }
+
+    /// Text for people to read, such as INFO's.
+    pub(crate) fn verbatim(&mut self, text: impl AsRef<[u8]>) {
+        const FORMAT: &[u8] = b"txt:";
+        if self.protocol == Protocol::Resp2 {
+            return self.bulk(text);
+        }
+        self.number_line(b"=", FORMAT.len() + text.as_ref().len());
+        self.line(FORMAT, text.as_ref());
+    }
+
+    /// The null that stands in for a bulk string.
+    pub(crate) fn null(&mut self) {
+        match self.protocol {
+            Protocol::Resp2 => self.put(b"$-1\r\n"),
+            Protocol::Resp3 => self.put(b"_\r\n"),
+        }
+    }
+
+    pub(crate) fn array(&mut self, length: usize) {
+        self.number_line(b"*", length);
+    }
+
+    pub(crate) fn set(&mut self, length: usize) {
+        match self.protocol {
+            Protocol::Resp2 => self.array(length),
+            Protocol::Resp3 => self.number_line(b"~", length),
+        }
+    }
+
+    pub(crate) fn map(&mut self, pairs: usize) {
+        match self.protocol {
+            Protocol::Resp2 => self.array(pairs * 2),
+            Protocol::Resp3 => self.number_line(b"%", pairs),
+        }
+    }
+
+    /// While muted, replies are dropped instead of queued.
+    pub(crate) fn set_muted(&mut self, muted: bool) {
+        self.muted = muted;
+    }
+
+    pub(crate) fn set_limit(&mut self, limit_bytes: Option<usize>) {
+        self.limit_bytes = limit_bytes;
+    }
+
+    /// Whether the limit was passed, which drops all replies from then on.
+    pub(crate) fn has_overflowed(&self) -> bool {
+        self.overflowed
+    }
+
+    fn is_recording(&self) -> bool {
+        !(self.muted | self.overflowed)
+    }
+
+    #[inline]
+    fn number_line(&mut self, marker: &[u8], number: impl itoa::Integer) {
+        self.line(marker, itoa::Buffer::new().format(number).as_bytes());
+    }
+
+    #[inline]
+    fn line(&mut self, marker: &[u8], text: &[u8]) {
+        self.put(marker);
+        self.put(text);
+        self.put(b"\r\n");
+    }
+
+    #[inline]
+    fn put(&mut self, bytes: &[u8]) {
+        if self.is_recording() {
+            self.open.extend_from_slice(bytes);
+            if self.open.len() >= CHUNK_BYTES {
+                self.seal_open_chunk();
+            }
+        }
+    }
+
+    #[cold]
+    fn seal_open_chunk(&mut self) {
+        let mut chunk = mem::take(&mut self.open);
+        chunk.shrink_to_fit();
+        self.push_sealed(Arc::new(chunk));
+    }
+
+    /// The limit is checked here, and not between commands, because one reply can be far larger
+    /// than its request.
+    fn push_sealed(&mut self, chunk: Arc<Vec<u8>>) {
+        self.sealed_bytes += chunk.len();
+        self.sealed.push_back(chunk);
+        self.overflowed |= self.limit_bytes.is_some_and(|limit| self.len() > limit);
+        if self.overflowed {
+            self.clear();
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn bytes_leave_in_order_however_they_are_consumed() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut replies = Replies::default();
+        let (mut expected, mut sent) = (Vec::<u8>::new(), Vec::<u8>::new());
+        for round in 0..=255u8 {
+            let value = vec![round; random.usize(0..CHUNK_BYTES / 2)];
+            expected.extend([format!("${}\r\n", value.len()).as_bytes(), &value, b"\r\n"].concat());
+            if random.u8(0..4) == 0 {
+                replies.shared_bulk(&Arc::new(value));
+            } else {
+                replies.bulk(value);
+            }
+            let count = random.usize(0..=replies.len());
+            sent.extend(replies.chunks().flatten().take(count));
+            replies.consume(count);
+        }
+        sent.extend(replies.chunks().flatten());
+        assert!(sent == expected);
+    }
+
+    #[test]
+    fn passing_the_limit_drops_everything() {
+        let mut replies = Replies::default();
+        replies.set_limit(Some(CHUNK_BYTES * 2));
+        replies.bulk(vec![0; CHUNK_BYTES]);
+        assert!(!replies.has_overflowed());
+        replies.bulk(vec![0; CHUNK_BYTES]);
+        replies.ok();
+        assert!(replies.has_overflowed() && replies.is_empty());
+    }
+
+    #[test]
+    fn an_error_is_always_one_line() {
+        let mut replies = Replies::default();
+        replies.error(b"ERR a\r\n+OK");
+        assert_eq!(replies.chunks().collect::<Vec<_>>(), [b"-ERR a  +OK\r\n"]);
+    }
+}

@@ -1,0 +1,153 @@
+//! One client's own state, which only its worker touches.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::clients::ClientRecord;
+use crate::resp::{Parser, ProtocolError, Replies};
+use crate::store::Store;
+
+/// The server is at `maxclients`.
+#[derive(Debug, thiserror::Error)]
+#[error("a client was refused: maxclients is reached; raise it, or close idle clients")]
+pub struct TooManyClients;
+
+impl TooManyClients {
+    /// What to send the client before closing it.
+    pub const REPLY: &[u8] = b"-ERR max number of clients reached\r\n";
+}
+
+/// Why a session takes no more requests. The messages are fit for the log: they quote nothing
+/// that the client sent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum Ending {
+    /// QUIT, a half-close, or the server's stop.
+    #[error("it is finished")]
+    Finished,
+    /// A malformed request.
+    #[error("it sent a malformed request")]
+    Protocol(ProtocolError),
+    /// The start of an HTTP request, as a web page can make a browser send.
+    #[error("it spoke HTTP; check what can reach this port")]
+    Http,
+    /// CLIENT KILL.
+    #[error("it was killed")]
+    Killed,
+    /// An unfinished request grew too large.
+    #[error("its request passed client-query-buffer-limit; raise that, or send less at once")]
+    QueryLimit,
+    /// Too many replies were waiting.
+    #[error("its unread replies passed client-output-buffer-limit; raise that, or read sooner")]
+    OutputLimit,
+}
+
+/// Which replies a client wants, by CLIENT REPLY.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) enum ReplyMode {
+    #[default]
+    On,
+    Off,
+    SkipNext,
+}
+
+/// The part of a session that commands may change.
+pub(crate) struct ClientState {
+    pub(crate) record: Arc<ClientRecord>,
+    pub(crate) database: usize,
+    pub(crate) reply_mode: ReplyMode,
+    pub(crate) ending: Option<Ending>,
+}
+
+/// One client. Dropping the session disconnects it.
+pub struct Session {
+    store: Arc<Store>,
+    pub(crate) parser: Parser,
+    /// The start of a request whose rest has not arrived.
+    pub(crate) unfinished: Vec<u8>,
+    /// How long that will be once its current word is whole, if that is known.
+    pub(crate) awaited_length: Option<usize>,
+    pub(crate) replies: Replies,
+    pub(crate) client: ClientState,
+}
+
+impl Session {
+    pub(crate) fn new(store: Arc<Store>, record: Arc<ClientRecord>) -> Self {
+        Self {
+            store,
+            parser: Parser::default(),
+            unfinished: Vec::new(),
+            awaited_length: None,
+            replies: Replies::default(),
+            client: ClientState {
+                record,
+                database: 0,
+                reply_mode: ReplyMode::default(),
+                ending: None,
+            },
+        }
+    }
+
+    /// The number that CLIENT ID gives.
+    pub fn id(&self) -> u64 {
+        self.client.record.id
+    }
+
+    /// The replies that wait to be sent. Report what was sent to [`Executor::sent`].
+    ///
+    /// [`Executor::sent`]: crate::Executor::sent
+    pub fn replies(&self) -> &Replies {
+        &self.replies
+    }
+
+    /// Why the session is over, once it is and nothing more is to be sent. Close the client then.
+    pub fn ended(&self) -> Option<Ending> {
+        if self.client.record.is_killed() {
+            return Some(Ending::Killed);
+        }
+        self.client.ending.filter(|_| self.replies.is_empty())
+    }
+
+    /// Takes no more requests. The replies to earlier ones are still to be sent.
+    pub fn finish(&mut self) {
+        self.end(Ending::Finished);
+    }
+
+    pub(crate) fn end(&mut self, ending: Ending) {
+        let ending = *self.client.ending.get_or_insert(ending);
+        if matches!(ending, Ending::Http | Ending::QueryLimit) {
+            self.replies.clear();
+        }
+        self.parser = Parser::default();
+        self.unfinished = Vec::new();
+    }
+
+    /// Keeps `bytes` until the rest of their request arrives. Room grows with what has arrived;
+    /// a claimed length only stops it from growing further than needed.
+    pub(crate) fn keep(&mut self, bytes: &[u8]) {
+        let needed = self.unfinished.len() + bytes.len();
+        if needed > self.unfinished.capacity() {
+            let doubled = needed * 2;
+            let awaited = self.awaited_length.filter(|&awaited| awaited >= needed);
+            // The slack is for what follows a word, and keeps many small words linear.
+            let capacity = awaited.map_or(doubled, |awaited| {
+                doubled.min(awaited.saturating_add(awaited / 8))
+            });
+            (self.unfinished).reserve_exact(capacity - self.unfinished.len());
+        }
+        self.unfinished.extend_from_slice(bytes);
+    }
+
+    /// Shows other workers how much the session holds.
+    pub(crate) fn publish_sizes(&self) {
+        let record = &self.client.record;
+        record.query_bytes.store(self.unfinished.len(), Relaxed);
+        record.output_bytes.store(self.replies.len(), Relaxed);
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.store.clients.forget(self.id());
+    }
+}

@@ -1,0 +1,115 @@
+//! The counters behind INFO. Each worker has its own, so counting is never contended.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::Relaxed;
+
+use parking_lot::Mutex;
+
+/// Something that is counted.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub enum Counter {
+    /// Clients admitted.
+    ConnectionsReceived,
+    /// Clients refused because of `maxclients`.
+    ConnectionsRejected,
+    /// Commands run.
+    CommandsProcessed,
+    /// Error replies.
+    ErrorReplies,
+    /// Bytes of requests.
+    NetInputBytes,
+    /// Bytes of replies.
+    NetOutputBytes,
+    /// Clients closed for passing `client-query-buffer-limit`.
+    QueryLimitDisconnections,
+    /// Clients closed for passing `client-output-buffer-limit`.
+    OutputLimitDisconnections,
+    /// Keys deleted because their time was up.
+    ExpiredKeys,
+    /// Reads of keys that exist.
+    KeyspaceHits,
+    /// Reads of keys that do not.
+    KeyspaceMisses,
+    /// Links that came up.
+    LinksOpened,
+    /// Links that ended, for any reason.
+    LinksClosed,
+    /// Links that ended in an error.
+    LinkErrors,
+    /// Reads from links that returned bytes.
+    LinkReads,
+    /// Writes to links.
+    LinkWrites,
+    /// Writes to links of a whole 32 KiB.
+    LinkFullWrites,
+    /// Bytes read from links.
+    LinkBytesRead,
+    /// Bytes written to links.
+    LinkBytesWritten,
+    /// Batches received.
+    LinkBatchesRead,
+    /// Batches sent.
+    LinkBatchesWritten,
+    /// Requests that came over links. This stays the last variant.
+    LinkRequests,
+}
+
+const COUNTER_COUNT: usize = Counter::LinkRequests as usize + 1;
+
+/// One worker's counters. Only that worker adds to them.
+#[derive(Default)]
+#[repr(align(128))]
+pub(crate) struct Counters([AtomicU64; COUNTER_COUNT]);
+
+impl Counters {
+    #[inline]
+    pub(crate) fn add(&self, counter: Counter, amount: usize) {
+        let total = &self.0[counter as usize];
+        total.store(total.load(Relaxed).wrapping_add(amount as u64), Relaxed);
+    }
+}
+
+/// The sums over all workers.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Totals([u64; COUNTER_COUNT]);
+
+impl Totals {
+    pub(crate) fn get(&self, counter: Counter) -> u64 {
+        self.0[counter as usize]
+    }
+}
+
+/// The counters of all workers.
+#[derive(Default)]
+pub(crate) struct Stats {
+    workers: Mutex<Vec<Arc<Counters>>>,
+    /// A reset cannot write to a worker's counters, so it notes where they stood.
+    at_reset: Mutex<Totals>,
+}
+
+impl Stats {
+    pub(crate) fn add_worker(&self) -> Arc<Counters> {
+        let counters = Arc::<Counters>::default();
+        self.workers.lock().push(Arc::clone(&counters));
+        counters
+    }
+
+    pub(crate) fn since_start(&self) -> Totals {
+        let workers = self.workers.lock();
+        let sum = |index: usize| workers.iter().map(|w| w.0[index].load(Relaxed)).sum();
+        Totals(std::array::from_fn(sum))
+    }
+
+    pub(crate) fn since_reset(&self) -> Totals {
+        let at_reset = self.at_reset.lock();
+        let totals = self.since_start();
+        Totals(std::array::from_fn(|i| totals.0[i] - at_reset.0[i]))
+    }
+
+    pub(crate) fn reset(&self) {
+        let mut at_reset = self.at_reset.lock();
+        *at_reset = self.since_start();
+    }
+}

@@ -1,0 +1,89 @@
+//! What all workers share.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{Acquire, Release};
+use std::time::Duration;
+
+use parking_lot::RwLock;
+
+use crate::clients::Clients;
+use crate::config::Settings;
+use crate::keyspace::Keyspace;
+use crate::stats::Stats;
+use crate::time::Time;
+
+/// The program around the store, which knows what needs the operating system.
+pub trait Host: Send + Sync {
+    /// The state of the process now, for INFO.
+    fn process_facts(&self) -> ProcessFacts;
+}
+
+/// What INFO says about the process.
+#[derive(Clone, Debug, Default)]
+pub struct ProcessFacts {
+    /// The process id.
+    pub id: u32,
+    /// The kernel's name, release and machine.
+    pub operating_system: String,
+    /// The addresses that the server listens on.
+    pub listeners: Vec<String>,
+    /// The port of the first TCP listener, or zero.
+    pub tcp_port: u16,
+    /// Resident memory.
+    pub resident_bytes: usize,
+    /// The machine's memory.
+    pub system_memory_bytes: usize,
+    /// Processor time in user mode.
+    pub user_time: Duration,
+    /// Processor time in the kernel.
+    pub system_time: Duration,
+}
+
+/// The keys, clients and settings of one server.
+pub struct Store {
+    pub(crate) keyspace: Keyspace,
+    pub(crate) clients: Clients,
+    pub(crate) stats: Stats,
+    pub(crate) host: Box<dyn Host>,
+    pub(crate) started: Time,
+    settings: RwLock<Settings>,
+    /// Rises with every change, so that workers can keep a copy of the settings.
+    settings_version: AtomicU64,
+}
+
+impl Store {
+    /// An empty store.
+    pub fn new(settings: Settings, host: Box<dyn Host>, now: Time) -> Self {
+        Self {
+            keyspace: Keyspace::new(settings.databases),
+            clients: Clients::default(),
+            stats: Stats::default(),
+            host,
+            started: now,
+            settings: RwLock::new(settings),
+            settings_version: AtomicU64::new(0),
+        }
+    }
+
+    /// The settings now in force.
+    pub fn settings(&self) -> Settings {
+        self.settings.read().clone()
+    }
+
+    pub(crate) fn settings_version(&self) -> u64 {
+        self.settings_version.load(Acquire)
+    }
+
+    /// Applies all of `change`, or none of it if it fails.
+    pub(crate) fn change_settings<E>(
+        &self,
+        change: impl FnOnce(&mut Settings) -> Result<(), E>,
+    ) -> Result<(), E> {
+        let mut settings = self.settings.write();
+        let mut changed = settings.clone();
+        change(&mut changed)?;
+        *settings = changed;
+        self.settings_version.fetch_add(1, Release);
+        Ok(())
+    }
+}

@@ -1,0 +1,28 @@
+//! Wall-clock time, which the store is told and never reads.
+
+use std::time::Duration;
+
+/// Milliseconds since the Unix epoch: the unit of expiry.
+pub(crate) type UnixMillis = i64;
+
+/// A moment on the wall clock.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time {
+    micros: i64,
+}
+
+impl Time {
+    /// The moment that lies `elapsed` after the Unix epoch.
+    pub fn since_epoch(elapsed: Duration) -> Self {
+        let micros = i64::try_from(elapsed.as_micros()).unwrap_or(i64::MAX);
+        Self { micros }
+    }
+
+    pub(crate) fn micros(self) -> i64 {
+        self.micros
+    }
+
+    pub(crate) fn millis(self) -> UnixMillis {
+        self.micros / 1000
+    }
+}
