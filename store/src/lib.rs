@@ -13,11 +13,13 @@
 //! | `executor` | runs a session's requests, and the background work |
 //! | `session`, `clients` | one client's own state, and what other clients can see of it |
 //! | `stats` | the counters behind INFO |
+//! | `glob` | matches keys and names against patterns |
 
 mod clients;
 mod commands;
 mod config;
 mod executor;
+mod glob;
 mod keyspace;
 mod resp;
 mod session;
