@@ -74,7 +74,9 @@ impl Executor {
         self.prefetcher.fetch(&self.store.keyspace);
         self.count(Counter::NetInputBytes, input.len());
         session.client.record.active_at.store(now.millis(), Relaxed);
-        session.replies.set_limit(self.settings.output_limit_bytes);
+        session
+            .replies
+            .set_limit(self.settings.output_limit_bytes());
 
         let requests;
         if session.unfinished.is_empty() {

@@ -28,7 +28,7 @@ mod store;
 mod time;
 
 pub use clients::Peer;
-pub use config::{LogLevel, Settings};
+pub use config::{ConfigError, LogLevel, Settings};
 pub use executor::Executor;
 pub use keyspace::Backlog;
 pub use resp::{Arguments, Parsed, Parser, ProtocolError, Replies};

@@ -1,5 +1,15 @@
 //! The server's settings, and the directives that name them.
+//!
+//! One table of directives drives the command line, redis.conf and CONFIG.
 
+mod directives;
+mod error;
+mod events;
+mod output_limits;
 mod settings;
+mod source;
+mod values;
 
+pub(crate) use directives::{DIRECTIVES, Directive};
+pub use error::ConfigError;
 pub use settings::{LogLevel, Settings};

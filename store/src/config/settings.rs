@@ -3,7 +3,19 @@
 use std::num::NonZero;
 use std::time::Duration;
 
-const MIB: usize = 1024 * 1024;
+use super::events::KeyspaceEvents;
+use super::output_limits::OutputLimits;
+use super::values::Choices;
+
+pub(super) const MIB: usize = 1024 * 1024;
+
+pub(super) const LOG_LEVELS: &Choices<LogLevel> = &[
+    ("debug", LogLevel::Debug),
+    ("verbose", LogLevel::Verbose),
+    ("notice", LogLevel::Notice),
+    ("warning", LogLevel::Warning),
+    ("nothing", LogLevel::Nothing),
+];
 
 /// How much the server logs, by Redis's names.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +59,17 @@ pub struct Settings {
     /// `proto-max-bulk-len`. It stays under 4 GiB, the longest key that an entry can hold.
     pub(crate) bulk_max_bytes: usize,
     pub(crate) query_limit_bytes: usize,
-    pub(crate) output_limit_bytes: Option<usize>,
+    pub(super) output_limits: OutputLimits,
+    /// `maxmemory-policy`, by its name.
+    pub(crate) eviction_policy: &'static str,
+    pub(super) keyspace_events: KeyspaceEvents,
+}
+
+impl Settings {
+    /// The most replies that may wait for one client, if there is a limit.
+    pub(crate) fn output_limit_bytes(&self) -> Option<usize> {
+        self.output_limits.normal_bytes()
+    }
 }
 
 impl Default for Settings {
@@ -67,8 +89,9 @@ impl Default for Settings {
             max_clients: 10_000,
             bulk_max_bytes: 512 * MIB,
             query_limit_bytes: 1024 * MIB,
-            // Redis has no limit here, but an enclave has no swap to fall back on.
-            output_limit_bytes: Some(1024 * MIB),
+            output_limits: OutputLimits::default(),
+            eviction_policy: "noeviction",
+            keyspace_events: KeyspaceEvents::default(),
         }
     }
 }

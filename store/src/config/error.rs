@@ -1,0 +1,86 @@
+//! Mistakes in the configuration, worded for whoever must mend them.
+
+use std::fmt::{self, Display};
+
+use super::directives::{DIRECTIVES, Directive};
+
+/// A name this many edits from a directive's is taken for a misspelling of it.
+const MISSPELLING_EDITS_MAX: usize = 2;
+/// How much of a name or a value a message quotes.
+const QUOTED_MAX_CHARS: usize = 80;
+
+/// A directive that cannot be applied. Its message names the mistake and the right form.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ConfigError {
+    line: Option<usize>,
+    message: String,
+}
+
+impl ConfigError {
+    pub(super) fn new(message: impl Into<String>) -> Self {
+        let message = message.into();
+        Self {
+            line: None,
+            message,
+        }
+    }
+
+    /// The values stay out of the message: those of `requirepass` are a secret.
+    pub(super) fn unknown(name: &str) -> Self {
+        let name = clip(name);
+        let advice = match nearest(&name.to_ascii_lowercase()) {
+            Some(known) => format!("did you mean \"{known}\"?"),
+            None => "remove it (docs/configuration.md lists those that it has)".into(),
+        };
+        Self::new(format!("vsockv has no directive {name:?}; {advice}"))
+    }
+
+    pub(super) fn refused(directive: &Directive, value: &str, reason: &str) -> Self {
+        let (name, form, summary) = (directive.name, directive.form, directive.summary);
+        let (value, reason) = (clip(value), reason.trim_end_matches('.'));
+        Self::new(format!(
+            "{name} {value:?}: {reason}; the form is `{name} {form}` ({summary})"
+        ))
+    }
+
+    pub(super) fn at_line(self, number: usize) -> Self {
+        let line = Some(number);
+        Self { line, ..self }
+    }
+}
+
+impl Display for ConfigError {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if let Some(number) = self.line {
+            write!(formatter, "line {number}: ")?;
+        }
+        formatter.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for ConfigError {}
+
+fn clip(text: &str) -> String {
+    text.chars().take(QUOTED_MAX_CHARS).collect()
+}
+
+fn nearest(name: &str) -> Option<&'static str> {
+    let distances = DIRECTIVES.iter().map(|d| (edits(name, d.name), d.name));
+    let (distance, known) = distances.min()?;
+    (distance <= MISSPELLING_EDITS_MAX).then_some(known)
+}
+
+/// The Levenshtein distance, one row of its matrix at a time.
+fn edits(from: &str, to: &str) -> usize {
+    let mut row: Vec<usize> = (0..=to.len()).collect();
+    for from_byte in from.bytes() {
+        let mut diagonal = row[0];
+        row[0] += 1;
+        for (at, to_byte) in to.bytes().enumerate() {
+            let replacing = diagonal + usize::from(from_byte != to_byte);
+            diagonal = row[at + 1];
+            row[at + 1] = replacing.min(diagonal + 1).min(row[at] + 1);
+        }
+    }
+    row[to.len()]
+}

@@ -1,0 +1,132 @@
+//! Applies the directives of the command line and of redis.conf.
+
+use super::{ConfigError, Directive, Settings};
+use crate::resp::Words;
+
+const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
+
+impl Settings {
+    /// Applies one directive, whose name may be in any case. On an error nothing changes.
+    pub fn apply(&mut self, directive: &str, values: &[&str]) -> Result<(), ConfigError> {
+        let known = Directive::find(directive.as_bytes());
+        let directive = known.ok_or_else(|| ConfigError::unknown(directive))?;
+        let value = values.join(" ");
+        let outcome = match values {
+            [] => Err("the value is missing".into()),
+            [_, rest @ ..] if rest.iter().any(|word| word.starts_with('#')) => {
+                Err("a comment needs a line of its own".into())
+            }
+            [_, _, ..] if !directive.takes_list => Err("it takes one value".into()),
+            _ => (directive.set)(self, &value),
+        };
+        outcome.map_err(|reason| ConfigError::refused(directive, &value, &reason))
+    }
+
+    /// Applies the text of a redis.conf, up to its first mistake.
+    pub fn load(&mut self, text: &[u8]) -> Result<(), ConfigError> {
+        let text = text.strip_prefix(UTF8_MARK).unwrap_or(text);
+        for (line, number) in lines(text).zip(1..) {
+            self.load_line(line)
+                .map_err(|error| error.at_line(number))?;
+        }
+        Ok(())
+    }
+
+    fn load_line(&mut self, line: &[u8]) -> Result<(), ConfigError> {
+        if line.contains(&0) {
+            return Err(ConfigError::new(
+                "it holds a zero byte, as UTF-16 does; save the file as UTF-8",
+            ));
+        }
+        if line.trim_ascii_start().starts_with(b"#") {
+            return Ok(());
+        }
+        let mut words = Words::default();
+        let words = words.split(line).map_err(|_| {
+            ConfigError::new("a quote is unbalanced; close it, at the end of its word")
+        })?;
+        let words: Result<Vec<&str>, _> = words.iter().map(str::from_utf8).collect();
+        let words = words.map_err(|_| ConfigError::new("it is not UTF-8; save the file so"))?;
+        match words.split_first() {
+            Some((directive, values)) => self.apply(directive, values),
+            None => Ok(()),
+        }
+    }
+}
+
+/// A lone CR ends a line too, or a comment would hide the directives after it.
+fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    (text.split(|&byte| byte == b'\n'))
+        .map(|line| line.strip_suffix(b"\r").unwrap_or(line))
+        .flat_map(|line| line.split(|&byte| byte == b'\r'))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::config::DIRECTIVES;
+
+    fn mistake(text: &[u8]) -> String {
+        Settings::default().load(text).unwrap_err().to_string()
+    }
+
+    #[test]
+    fn reads_a_file_however_its_lines_end() {
+        let lines = [
+            "\u{feff}# Don't mind this quote.",
+            "",
+            "\tPORT   7000 ",
+            "listen 'unix:/a b'",
+            "listen \"vsock:1\"",
+            "bind ::1 127.0.0.1",
+            "client-output-buffer-limit normal 2MB 0 0",
+        ];
+        for end in ["\n", "\r\n", "\r"] {
+            let mut settings = Settings::default();
+            settings.load(lines.join(end).as_bytes()).unwrap();
+            assert_eq!(settings.port, Some(7000));
+            assert_eq!(settings.listen, ["unix:/a b", "vsock:1"]);
+            assert_eq!(settings.bind, ["::1", "127.0.0.1"]);
+            assert_eq!(settings.output_limit_bytes(), Some(2 << 20));
+        }
+    }
+
+    #[test]
+    fn names_the_line_and_the_mistake() {
+        let cases: [(&[u8], &str); 10] = [
+            (b"\r\n\r\nmaxclient 5", "line 3: vsockv has no directive"),
+            (b"Max_Clients 5", "did you mean \"maxclients\"?"),
+            (b"port", "missing; the form is `port PORT`"),
+            (b"port 1 2", "it takes one value"),
+            (b"bind a # b", "a comment needs a line of its own"),
+            (b"workers 1025", "between 1 and 1024"),
+            (
+                b"save 60 1",
+                "not support snapshots; the form is `save \"\"`",
+            ),
+            (b"listen \"a", "a quote is unbalanced"),
+            (b"listen \xe9", "not UTF-8"),
+            (b"\xff\xfe#\0\n\0", "UTF-16"),
+        ];
+        for (text, expected) in cases {
+            assert!(mistake(text).contains(expected), "{}", mistake(text));
+        }
+    }
+
+    #[test]
+    fn an_unsupported_directive_is_named_without_its_value() {
+        let message = mistake(b"requirepass hunter2");
+        assert!(message.contains("\"requirepass\"; remove it") && !message.contains("hunter2"));
+    }
+
+    #[test]
+    fn every_directive_reads_back_what_it_shows() {
+        let mut settings = Settings::default();
+        settings.load(b"listen vsock:1\nbind a b").unwrap();
+        for directive in DIRECTIVES {
+            let (shown, mut fresh) = ((directive.show)(&settings), Settings::default());
+            fresh.apply(directive.name, &[&shown]).unwrap();
+            assert_eq!((directive.show)(&fresh), shown);
+        }
+    }
+}
