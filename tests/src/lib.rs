@@ -7,6 +7,7 @@
 //! | [`server`], [`shim`], [`stack`] | run vsockv |
 //! | [`peer`] | runs a real Redis or Valkey |
 //! | [`address`], [`client`], [`reply`] | talk RESP to any of them |
+//! | [`guest`] | boots an emulated Linux guest that has real `AF_VSOCK` |
 //! | [`wait`] | bounds every wait |
 //!
 //! ```no_run
@@ -21,6 +22,7 @@
 
 pub mod address;
 pub mod client;
+pub mod guest;
 pub mod peer;
 pub mod process;
 pub mod programs;

@@ -60,6 +60,12 @@ impl Process {
         Ok(Self { name, child, log })
     }
 
+    /// Changes what messages call it, for a program that is started through another.
+    pub fn named(mut self, name: &str) -> Self {
+        name.clone_into(&mut self.name);
+        self
+    }
+
     /// Runs `command` to its end and returns its log. Any status but success is an error.
     pub fn run(command: &mut Command, timeout: Duration) -> Result<String> {
         Self::spawn(command)?.wait_for_success(timeout)

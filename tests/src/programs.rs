@@ -19,7 +19,8 @@ pub enum Program {
 }
 
 impl Program {
-    const ALL: [Self; 3] = [Self::Server, Self::Shim, Self::Cli];
+    /// All three.
+    pub const ALL: [Self; 3] = [Self::Server, Self::Shim, Self::Cli];
 
     /// The name of the executable, which is also that of its package.
     pub fn name(self) -> &'static str {
