@@ -1,3 +1,51 @@
-//! End-to-end benchmarks of vsockv against Redis and Valkey.
+//! Measures vsockv beside Redis and Valkey. `docs/benchmarking.md` states the method.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `options` | the command line |
+//! | `workload`, `load` | what `memtier_benchmark` sends, and one run of it |
+//! | `deployment` | starts a stack natively, in a guest, or against a running enclave |
+//! | `rounds`, `sample` | lets the stacks take turns, and sums up their rounds |
+//! | `memory` | measures RSS and the time to start |
+//! | `report` | writes the tables and the chart |
 
-fn main() {}
+mod affinity;
+mod deployment;
+mod load;
+mod memory;
+mod options;
+mod report;
+mod rounds;
+mod sample;
+mod workload;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::Parser;
+
+use crate::deployment::{Emulated, Enclave, Native, relay};
+use crate::options::{Mode, Options};
+
+fn main() -> ExitCode {
+    vsockv_tests::process::keep_logs_quiet();
+    match run(Options::parse().mode) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("vsockv-memtier: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(mode: Mode) -> Result<()> {
+    match mode {
+        Mode::Native { plan, server } => rounds::run(&plan, || Native::new(&plan, &server)),
+        Mode::Guest { plan, server, cpus } => {
+            rounds::run(&plan, || Emulated::boot(&plan, &server, cpus))
+        }
+        Mode::Enclave { plan, upstream } => rounds::run(&plan, || Enclave::new(&plan, upstream)),
+        Mode::Memory(plan) => memory::run(&plan),
+        Mode::HybridRelay => relay::become_hybrid_relay(),
+    }
+}

@@ -15,7 +15,8 @@ use crate::wait::PATIENCE;
 /// Any free port on loopback, as `--listen` spells it.
 pub const ANY_PORT: &str = "tcp:127.0.0.1:0";
 
-const LISTENING: &str = "listening on ";
+/// What a vsockv program logs before the address of each listener.
+pub const LISTENING: &str = "listening on ";
 const HYBRID_ANSWER_BYTES_MAX: usize = 32;
 
 /// Where a server listens. It prints and parses as the programs spell it.

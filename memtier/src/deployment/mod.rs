@@ -1,0 +1,98 @@
+//! The stacks that compete, and the sites where they run.
+
+mod emulated;
+mod enclave;
+mod native;
+pub(crate) mod relay;
+
+use std::time::Duration;
+
+use anyhow::{Result, bail};
+use clap::ValueEnum;
+use vsockv_tests::shim::LINK_DOWN;
+use vsockv_tests::{Address, PeerKind, Shim};
+
+pub(crate) use self::emulated::Emulated;
+pub(crate) use self::enclave::Enclave;
+pub(crate) use self::native::Native;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
+pub(crate) enum Contender {
+    /// vsockv-server behind vsockv-shim
+    Vsockv,
+    /// Redis behind one socat on each side of the link
+    RedisSocat,
+    /// Redis with no proxy, which no enclave can offer
+    Redis,
+    /// Valkey with no proxy, which no enclave can offer
+    Valkey,
+}
+
+impl Contender {
+    pub(crate) fn label(self) -> &'static str {
+        match self {
+            Self::Vsockv => "vsockv",
+            Self::RedisSocat => "Redis + socat",
+            Self::Redis => "Redis",
+            Self::Valkey => "Valkey",
+        }
+    }
+
+    /// The server that it runs, unless that is vsockv's.
+    pub(crate) fn peer(self) -> Option<PeerKind> {
+        match self {
+            Self::Vsockv => None,
+            Self::RedisSocat | Self::Redis => Some(PeerKind::Redis),
+            Self::Valkey => Some(PeerKind::Valkey),
+        }
+    }
+}
+
+/// A place where stacks run.
+pub(crate) trait Site {
+    /// The name of its mode.
+    const NAME: &str;
+    /// What heads its report and its chart.
+    const TITLE: &str;
+    /// The stacks that can exist there.
+    const CONTENDERS: &[Contender];
+
+    /// What the report says about the site, and about whose CPU time counts.
+    fn method(&self) -> String;
+
+    /// The CPU that the load is pinned to, if any.
+    fn load_cpu(&self) -> Option<usize> {
+        None
+    }
+
+    /// Starts a stack for one turn.
+    fn deploy(&self, contender: Contender) -> Result<Box<dyn Deployment + '_>>;
+}
+
+/// A stack that is ready for clients.
+pub(crate) trait Deployment {
+    /// Its front door, a loopback port.
+    fn address(&self) -> &Address;
+
+    /// The CPU time so far. No client may be connected.
+    fn cpu_times(&self) -> Result<CpuTimes>;
+
+    /// Fails if the turn was spoilt, and stops what dropping would not.
+    fn finish(&self) -> Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) struct CpuTimes {
+    /// Of what would run inside the enclave.
+    pub(crate) inside: Duration,
+    /// Of the shim or the outer relay.
+    pub(crate) outside: Option<Duration>,
+}
+
+fn check_no_link_was_lost(shim: &Shim) -> Result<()> {
+    match shim.process.log_lines(LINK_DOWN)?.first() {
+        Some(line) => bail!("the shim lost a link: {line}"),
+        None => Ok(()),
+    }
+}

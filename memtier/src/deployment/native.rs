@@ -1,0 +1,136 @@
+//! Stacks on this machine, with a Unix socket in place of VSOCK.
+
+use anyhow::Result;
+use tempfile::TempDir;
+use vsockv_tests::server::flag_value;
+use vsockv_tests::{Address, Peer, Stack};
+
+use super::relay::Relay;
+use super::{Contender, CpuTimes, Deployment, Site, check_no_link_was_lost};
+use crate::affinity::{on_cpu, two_cpus};
+use crate::options::{Plan, ServerFlags};
+
+pub(crate) struct Native<'a> {
+    server_flags: Vec<&'a str>,
+    shim_flags: Vec<&'a str>,
+    load_cpu: usize,
+    stack_cpu: usize,
+}
+
+impl<'a> Native<'a> {
+    pub(crate) fn new(plan: &'a Plan, server: &'a ServerFlags) -> Result<Self> {
+        let (load_cpu, stack_cpu) = two_cpus()?;
+        let mut server_flags = server.words();
+        if flag_value(&server_flags, "--workers").is_none() {
+            server_flags.extend(["--workers", "1"]);
+        }
+        Ok(Self {
+            server_flags,
+            shim_flags: plan.shim_flags(),
+            load_cpu,
+            stack_cpu,
+        })
+    }
+
+    fn start(&self, contender: Contender) -> Result<Box<dyn Deployment>> {
+        let Some(kind) = contender.peer() else {
+            return Ok(Box::new(Stack::start_with(
+                &self.server_flags,
+                &self.shim_flags,
+            )?));
+        };
+        let peer = Peer::start(kind)?;
+        if contender != Contender::RedisSocat {
+            return Ok(Box::new(peer));
+        }
+        let folder = TempDir::new()?;
+        let inner = Relay::inner(&folder.path().join("link.sock"), peer.address())?;
+        let outer = Relay::outer(inner.address())?;
+        Ok(Box::new(Relayed {
+            outer,
+            inner,
+            peer,
+            _folder: folder,
+        }))
+    }
+}
+
+impl Site for Native<'_> {
+    const NAME: &'static str = "native";
+    const TITLE: &'static str = "Native speed, with a Unix socket in place of VSOCK";
+    const CONTENDERS: &'static [Contender] = &[
+        Contender::Vsockv,
+        Contender::RedisSocat,
+        Contender::Redis,
+        Contender::Valkey,
+    ];
+
+    fn method(&self) -> String {
+        format!(
+            "memtier has CPU {} and the whole stack has CPU {}. Each turn starts an empty server; \
+             vsockv's runs with `{}`. Server CPU is that of what would run inside the enclave: \
+             the server, and for Redis + socat the inner relay too.",
+            self.load_cpu,
+            self.stack_cpu,
+            self.server_flags.join(" ")
+        )
+    }
+
+    fn load_cpu(&self) -> Option<usize> {
+        Some(self.load_cpu)
+    }
+
+    fn deploy(&self, contender: Contender) -> Result<Box<dyn Deployment + '_>> {
+        on_cpu(self.stack_cpu, || self.start(contender))
+    }
+}
+
+impl Deployment for Stack {
+    fn address(&self) -> &Address {
+        self.shim.address()
+    }
+
+    fn cpu_times(&self) -> Result<CpuTimes> {
+        let outside = Some(self.shim.process.cpu_time()?);
+        Ok(CpuTimes {
+            inside: self.server.process.cpu_time()?,
+            outside,
+        })
+    }
+
+    fn finish(&self) -> Result<()> {
+        check_no_link_was_lost(&self.shim)
+    }
+}
+
+impl Deployment for Peer {
+    fn address(&self) -> &Address {
+        Peer::address(self)
+    }
+
+    fn cpu_times(&self) -> Result<CpuTimes> {
+        Ok(CpuTimes {
+            inside: self.process.cpu_time()?,
+            outside: None,
+        })
+    }
+}
+
+struct Relayed {
+    outer: Relay,
+    inner: Relay,
+    peer: Peer,
+    _folder: TempDir,
+}
+
+impl Deployment for Relayed {
+    fn address(&self) -> &Address {
+        self.outer.address()
+    }
+
+    fn cpu_times(&self) -> Result<CpuTimes> {
+        let outside = Some(self.outer.cpu_time()?);
+        let inside = self.inner.cpu_time()? + self.peer.process.cpu_time()?;
+        Ok(CpuTimes { inside, outside })
+    }
+}

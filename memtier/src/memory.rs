@@ -1,0 +1,143 @@
+//! Measures a server's memory, idle and with keys, and its time to start.
+
+use std::process::Command;
+use std::thread::sleep;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
+use vsockv_tests::peer::IN_MEMORY;
+use vsockv_tests::{Address, Client, PATIENCE, Process, Program, encode};
+
+use crate::deployment::Contender;
+use crate::options::MemoryPlan;
+use crate::report::{self, Output};
+
+/// The size of every key and every value.
+pub(crate) const ITEM_BYTES: usize = 16;
+pub(crate) const PIPELINE_LENGTH: u32 = 1000;
+/// Lets a server finish background work, such as moving its keys to a larger table.
+pub(crate) const SETTLE_TIME: Duration = Duration::from_secs(1);
+
+const CONTENDERS: [Contender; 3] = [Contender::Vsockv, Contender::Redis, Contender::Valkey];
+const TTL: [&str; 2] = ["EX", "86400"];
+const CONNECT_PAUSE: Duration = Duration::from_micros(100);
+
+/// One life of a server.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Footprint {
+    pub(crate) start_milliseconds: f64,
+    pub(crate) idle_bytes: f64,
+    pub(crate) loaded_bytes: f64,
+}
+
+/// All the lives of one server.
+pub(crate) struct Footprints {
+    pub(crate) contender: Contender,
+    pub(crate) plain: Vec<Footprint>,
+    pub(crate) with_ttl: Vec<Footprint>,
+}
+
+pub(crate) fn run(plan: &MemoryPlan) -> Result<()> {
+    let contenders = plan.common.contenders(&CONTENDERS)?;
+    let software = report::software(&contenders)?;
+    let output = Output::prepare(&plan.common, "memory")?;
+    let empty = |&contender| Footprints {
+        contender,
+        plain: Vec::new(),
+        with_ttl: Vec::new(),
+    };
+    let mut servers: Vec<Footprints> = contenders.iter().map(empty).collect();
+    for round in 1..=plan.common.rounds.get() {
+        for server in &mut servers {
+            let contender = server.contender;
+            let turn = format!("round {round}, {}", contender.label());
+            eprintln!("{turn}");
+            let life = |options| measure(plan, contender, options).with_context(|| turn.clone());
+            server.plain.push(life(&[])?);
+            server.with_ttl.push(life(&TTL)?);
+        }
+    }
+    report::write_memory(&output, plan, &software, &servers)
+}
+
+fn measure(plan: &MemoryPlan, contender: Contender, set_options: &[&str]) -> Result<Footprint> {
+    let folder = TempDir::new()?;
+    let socket = folder.path().join("server.sock");
+    let address = Address::Unix(socket.clone());
+    let mut command;
+    if let Some(peer) = contender.peer() {
+        command = Command::new(peer.server()?);
+        command.current_dir(&folder).args(IN_MEMORY);
+        command.args(["--port", "0", "--unixsocket"]).arg(socket);
+    } else {
+        command = Program::Server.command()?;
+        command
+            .args(plan.server.words())
+            .args(["--listen", &address.to_string()]);
+    }
+
+    let start = Instant::now();
+    let process = Process::spawn(&mut command)?;
+    let mut client = connect_eagerly(&process, &address).with_context(|| process.log_tail())?;
+    client.check(&["PING"], "+PONG\r\n")?;
+    let start_milliseconds = start.elapsed().as_secs_f64() * 1000.0;
+
+    sleep(SETTLE_TIME);
+    let idle_bytes = process.rss_bytes()? as f64;
+    store_keys(&mut client, plan.keys.get(), set_options)?;
+    sleep(SETTLE_TIME);
+    let loaded_bytes = process.rss_bytes()? as f64;
+    client.check(&["DBSIZE"], format!(":{}\r\n", plan.keys))?;
+    Ok(Footprint {
+        start_milliseconds,
+        idle_bytes,
+        loaded_bytes,
+    })
+}
+
+/// Polls far more often than the rig's waits, which would blur a start of a few milliseconds.
+fn connect_eagerly(process: &Process, address: &Address) -> Result<Client> {
+    let start = Instant::now();
+    loop {
+        match Client::connect(address) {
+            Err(_) if start.elapsed() < PATIENCE => sleep(CONNECT_PAUSE),
+            outcome => return outcome,
+        }
+        ensure!(process.exit_status()?.is_none(), "the server has ended");
+    }
+}
+
+fn store_keys(client: &mut Client, count: u32, set_options: &[&str]) -> Result<()> {
+    for first in (0..count).step_by(PIPELINE_LENGTH as usize) {
+        let indexes = first..count.min(first.saturating_add(PIPELINE_LENGTH));
+        let set = |index| {
+            let (key, value) = (item("key:", index), item("val:", index));
+            encode(&[&["SET", &key, &value], set_options].concat())
+        };
+        client.send_raw(indexes.clone().flat_map(set).collect::<Vec<u8>>())?;
+        for _ in indexes {
+            client.expect("+OK\r\n")?;
+        }
+    }
+    Ok(())
+}
+
+/// The prefix keeps a server from storing the item as an integer.
+fn item(prefix: &str, index: u32) -> String {
+    format!(
+        "{prefix}{index:0digits$}",
+        digits = ITEM_BYTES - prefix.len()
+    )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn items_have_one_size() {
+        assert_eq!(item("key:", 7), "key:000000000007");
+        assert_eq!(item("key:", u32::MAX).len(), ITEM_BYTES);
+    }
+}

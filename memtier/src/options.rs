@@ -1,0 +1,203 @@
+//! The command line.
+
+use std::num::NonZeroU32;
+use std::ops::Range;
+use std::path::PathBuf;
+
+use anyhow::{Result, bail};
+use clap::{Args, Parser, Subcommand, ValueEnum};
+
+use crate::deployment::{Contender, relay};
+use crate::workload::Workload;
+
+/// Measures vsockv beside Redis and Valkey, and writes a report under Cargo's target folder.
+#[derive(Parser)]
+#[command(name = "vsockv-memtier")]
+pub(crate) struct Options {
+    #[command(subcommand)]
+    pub(crate) mode: Mode,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Mode {
+    /// Measure speed on this machine, with a Unix socket in place of VSOCK
+    Native {
+        #[command(flatten)]
+        plan: Plan,
+        #[command(flatten)]
+        server: ServerFlags,
+    },
+    /// Measure speed with the server in an emulated guest, behind a virtio-vsock device
+    Guest {
+        #[command(flatten)]
+        plan: Plan,
+        #[command(flatten)]
+        server: ServerFlags,
+        /// The guest's virtual CPUs
+        #[arg(long, value_name = "N", default_value = "1")]
+        cpus: NonZeroU32,
+    },
+    /// Measure a vsockv server that already runs. This writes keys to it, and leaves them there
+    Enclave {
+        /// The server's address as the shim takes it, such as vsock:16:6379
+        #[arg(value_name = "ADDR")]
+        upstream: String,
+        #[command(flatten)]
+        plan: Plan,
+    },
+    /// Measure memory per key, idle memory, and the time to the first PONG
+    Memory(MemoryPlan),
+    #[command(name = relay::HYBRID_SUBCOMMAND, hide = true)]
+    HybridRelay,
+}
+
+/// What to run in the modes that measure speed.
+#[derive(Args)]
+pub(crate) struct Plan {
+    /// The workloads, separated by commas [default: all]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    workloads: Vec<Workload>,
+    /// The seconds of a turn over which throughput is measured
+    #[arg(long, value_name = "N", default_value = "10")]
+    pub(crate) seconds: NonZeroU32,
+    /// Seconds of load before those, in which a stack can open its connections
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    pub(crate) warm_up: u32,
+    /// More flags for vsockv-shim, such as "--links 4"
+    #[arg(
+        long,
+        value_name = "FLAGS",
+        default_value = "",
+        allow_hyphen_values = true
+    )]
+    shim_flags: String,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+/// What to run in the mode that measures memory.
+#[derive(Args)]
+pub(crate) struct MemoryPlan {
+    /// How many keys to store
+    #[arg(long, value_name = "N", default_value = "1000000")]
+    pub(crate) keys: NonZeroU32,
+    #[command(flatten)]
+    pub(crate) server: ServerFlags,
+    #[command(flatten)]
+    pub(crate) common: Common,
+}
+
+#[derive(Args)]
+pub(crate) struct Common {
+    /// The stacks, separated by commas [default: all that the mode has]
+    #[arg(long, value_name = "NAMES", value_delimiter = ',')]
+    stacks: Vec<Contender>,
+    /// How many turns each stack gets
+    #[arg(long, value_name = "N", default_value = "3")]
+    pub(crate) rounds: NonZeroU32,
+    /// Where the report goes [default: target/memtier/MODE]
+    #[arg(long, value_name = "FOLDER")]
+    pub(crate) output: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct ServerFlags {
+    /// More flags for vsockv-server, such as "--workers 2"
+    #[arg(
+        long,
+        value_name = "FLAGS",
+        default_value = "",
+        allow_hyphen_values = true
+    )]
+    server_flags: String,
+}
+
+impl Plan {
+    pub(crate) fn workloads(&self) -> Vec<Workload> {
+        chosen(Workload::value_variants(), &self.workloads)
+    }
+
+    pub(crate) fn counted_seconds(&self) -> Range<u64> {
+        let start = u64::from(self.warm_up);
+        start..start + u64::from(self.seconds.get())
+    }
+
+    pub(crate) fn shim_flags(&self) -> Vec<&str> {
+        self.shim_flags.split_whitespace().collect()
+    }
+}
+
+impl Common {
+    /// The stacks to run, given those that the mode has.
+    pub(crate) fn contenders(&self, possible: &[Contender]) -> Result<Vec<Contender>> {
+        if let Some(stack) = self.stacks.iter().find(|stack| !possible.contains(stack)) {
+            let names: Vec<String> = possible.iter().map(name).collect();
+            bail!(
+                "this mode has no stack {}: choose from {}",
+                name(stack),
+                names.join(", ")
+            );
+        }
+        Ok(chosen(possible, &self.stacks))
+    }
+}
+
+impl ServerFlags {
+    pub(crate) fn words(&self) -> Vec<&str> {
+        self.server_flags.split_whitespace().collect()
+    }
+}
+
+/// How the command line spells a value.
+pub(crate) fn name(value: &impl ValueEnum) -> String {
+    value
+        .to_possible_value()
+        .unwrap_or_default()
+        .get_name()
+        .to_owned()
+}
+
+/// The wanted items once each and in their usual order, or all if none is named.
+fn chosen<T: Copy + PartialEq>(all: &[T], wanted: &[T]) -> Vec<T> {
+    let is_wanted = |item: &T| wanted.is_empty() || wanted.contains(item);
+    all.iter().copied().filter(is_wanted).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn plan(arguments: &[&str]) -> Plan {
+        match Options::parse_from([&["vsockv-memtier", "native"], arguments].concat()).mode {
+            Mode::Native { plan, .. } => plan,
+            _ => unreachable!("the mode is native"),
+        }
+    }
+
+    #[test]
+    fn takes_lists_and_flags_that_start_with_dashes() {
+        let plan = plan(&[
+            "--workloads",
+            "large,paper,large",
+            "--shim-flags",
+            "--links 4",
+        ]);
+        assert_eq!(plan.workloads(), [Workload::Paper, Workload::Large]);
+        assert_eq!(plan.shim_flags(), ["--links", "4"]);
+    }
+
+    #[test]
+    fn refuses_a_stack_that_the_mode_lacks() {
+        let possible = [Contender::Vsockv, Contender::RedisSocat];
+        assert_eq!(plan(&[]).common.contenders(&possible).unwrap(), possible);
+        let error = plan(&["--stacks", "valkey"])
+            .common
+            .contenders(&possible)
+            .unwrap_err();
+        assert!(
+            error
+                .to_string()
+                .ends_with("valkey: choose from vsockv, redis-socat")
+        );
+    }
+}

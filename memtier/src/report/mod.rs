@@ -1,0 +1,105 @@
+//! Writes what was measured, with how and where.
+
+mod chart;
+mod format;
+mod memory;
+mod setting;
+mod speed;
+
+use std::fs;
+use std::io::ErrorKind;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use vsockv_tests::programs::target_folder;
+
+pub(crate) use self::format::whole;
+pub(crate) use self::setting::software;
+use crate::deployment::Site;
+use crate::memory::Footprints;
+use crate::options::{Common, MemoryPlan, Plan};
+use crate::sample::Series;
+use crate::workload::COMMON_FLAGS;
+
+const REPORT_FILE: &str = "report.md";
+const CHART_FILE: &str = "chart.svg";
+
+/// The folder that a run writes to.
+pub(crate) struct Output {
+    folder: PathBuf,
+}
+
+impl Output {
+    /// Creates the folder and removes an earlier report, which could pass for that of a failed run.
+    pub(crate) fn prepare(options: &Common, mode: &str) -> Result<Self> {
+        let default = target_folder()?.join("memtier").join(mode);
+        let folder = options.output.clone().unwrap_or(default);
+        let unusable = || {
+            format!(
+                "cannot write to {}: choose another --output",
+                folder.display()
+            )
+        };
+        fs::create_dir_all(&folder).with_context(unusable)?;
+        for file in [REPORT_FILE, CHART_FILE] {
+            match fs::remove_file(folder.join(file)) {
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                outcome => outcome.with_context(unusable)?,
+            }
+        }
+        if cfg!(debug_assertions) {
+            eprintln!("warning: this measures a debug build of vsockv; use `cargo run --release`");
+        }
+        Ok(Self { folder })
+    }
+
+    fn write(&self, file: &str, content: &str) -> Result<()> {
+        let path = self.folder.join(file);
+        fs::write(&path, content).with_context(|| format!("cannot write {}", path.display()))?;
+        eprintln!("wrote {}", path.display());
+        Ok(())
+    }
+}
+
+pub(crate) fn write_speed<S: Site>(
+    output: &Output,
+    plan: &Plan,
+    site: &S,
+    software: &[String],
+    series: &[Series],
+) -> Result<()> {
+    let report = format!(
+        "# {title}\n\n{tables}![The medians as bars]({CHART_FILE})\n\n## Method\n\n\
+         The stacks take turns under `memtier_benchmark {COMMON_FLAGS}`, and each figure is the \
+         median of {rounds} round(s). Throughput counts the replies of {seconds} s, from {warm_up} s \
+         after the clients start to connect; latency and CPU time cover the whole turn. {method} \
+         Only ratios within one run mean much.\n\n\
+         {setting}",
+        title = S::TITLE,
+        tables = speed::tables(series),
+        seconds = plan.seconds,
+        warm_up = plan.warm_up,
+        rounds = plan.common.rounds,
+        method = site.method(),
+        setting = setting::describe(software)?,
+    );
+    print!("{report}");
+    output.write(CHART_FILE, &chart::draw(S::TITLE, series))?;
+    output.write(REPORT_FILE, &report)
+}
+
+pub(crate) fn write_memory(
+    output: &Output,
+    plan: &MemoryPlan,
+    software: &[String],
+    servers: &[Footprints],
+) -> Result<()> {
+    let report = format!(
+        "# Memory and time to start\n\n{}\n## Method\n\n{}\n\n{}",
+        memory::table(servers, plan.keys.get()),
+        memory::method(plan),
+        setting::describe(software)?,
+    );
+    print!("{report}");
+    output.write(REPORT_FILE, &report)
+}
