@@ -58,7 +58,13 @@ impl<'a> View<'a> {
         let mut random = fastrand::Rng::new();
         // A round fails only by deleting a key, or by finding that another worker has done so.
         loop {
-            let shard = weighted_shard(database, &mut random)?;
+            let Some(shard) = weighted_shard(database, &mut random) else {
+                // The tallies are read one by one, and can all miss a key that is being renamed.
+                if self.key_count(index) == 0 {
+                    return None;
+                }
+                continue;
+            };
             let key = table::sample(&database.lock(shard), &mut random).map(|e| e.key().to_vec());
             if let Some(key) = key.filter(|key| self.lock(index, key).entry().is_some()) {
                 return Some(key);
