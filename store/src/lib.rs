@@ -14,6 +14,7 @@
 //! | `session`, `clients` | one client's own state, and what other clients can see of it |
 //! | `stats` | the counters behind INFO |
 //! | `glob` | matches keys and names against patterns |
+//! | `long_double` | reads, adds and prints the numbers of INCRBYFLOAT |
 
 mod clients;
 mod commands;
@@ -21,6 +22,7 @@ mod config;
 mod executor;
 mod glob;
 mod keyspace;
+mod long_double;
 mod resp;
 mod session;
 mod stats;

@@ -3,10 +3,10 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::{self, CommandId};
-use super::{CommandError, Outcome};
+use super::{CommandError, Outcome, numbers};
 use crate::config::Settings;
-use crate::keyspace::{Slot, View};
-use crate::resp::{Arguments, Replies, parse_integer};
+use crate::keyspace::{LockedKeys, Slot, View};
+use crate::resp::{Arguments, Replies};
 use crate::session::{ClientState, Ending, ReplyMode};
 use crate::stats::{Counter, Counters};
 use crate::store::Store;
@@ -73,8 +73,14 @@ impl<'a> Call<'a> {
         self.keyspace().lock(self.client.database, key)
     }
 
+    /// Locks several keys of the client's database.
+    pub(super) fn lock_keys<'k>(&self, keys: impl IntoIterator<Item = &'k [u8]>) -> LockedKeys<'a> {
+        let keys = keys.into_iter().map(|key| (self.client.database, key));
+        self.keyspace().lock_all(keys)
+    }
+
     pub(super) fn integer(&self, index: usize) -> Outcome<i64> {
-        parse_integer(self.arguments.at(index)).ok_or(CommandError::NOT_AN_INTEGER)
+        numbers::integer(self.arguments.at(index))
     }
 }
 

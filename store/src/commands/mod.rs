@@ -8,6 +8,9 @@ mod call;
 mod connection;
 mod error;
 mod keys;
+mod numbers;
+mod options;
+mod presets;
 mod server;
 mod spec;
 mod strings;
@@ -19,9 +22,10 @@ use spec::Command;
 pub(crate) use table::CommandId;
 
 /// Every group's name, as COMMAND DOCS gives it, and its commands.
-const GROUPS: [(&str, &[Command]); 4] = [
+const GROUPS: [(&str, &[Command]); 5] = [
     ("string", strings::COMMANDS),
     ("generic", keys::COMMANDS),
     ("connection", connection::COMMANDS),
     ("server", server::COMMANDS),
+    ("server", keys::DATABASE_COMMANDS),
 ];

@@ -30,7 +30,6 @@ pub use self::reclaim::Backlog;
 use self::slot::Held;
 pub(crate) use self::slot::Slot;
 use self::table::Table;
-pub(crate) use self::value::Text;
 pub(crate) use self::whole::Freeing;
 use crate::stats::Counters;
 use crate::time::UnixMillis;

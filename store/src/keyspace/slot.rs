@@ -78,6 +78,11 @@ impl<'a> Slot<'a> {
         table::get(&self.table, self.place?)
     }
 
+    /// The expiry of the key, if it exists and has one.
+    pub(crate) fn deadline(&self) -> Option<UnixMillis> {
+        self.entry()?.deadline()
+    }
+
     /// The entry, for a command that reads it: INFO counts this as a hit or a miss.
     #[inline]
     pub(crate) fn read(&self) -> Option<&Entry> {
@@ -134,14 +139,23 @@ impl<'a> Slot<'a> {
         });
     }
 
+    /// Sets the expiry of the key, or deletes the key if that moment has come.
+    pub(crate) fn expire_at(&mut self, deadline: UnixMillis) {
+        if deadline > self.view.now {
+            self.set_deadline(Some(deadline));
+        } else {
+            self.remove();
+        }
+    }
+
     /// Gives the key the value and the expiry of `source`.
     pub(crate) fn set_from(&mut self, source: &Entry) {
         self.change(|key, _| Change::Replace(source.relabelled(key, source.deadline())));
     }
 
-    /// A copy of the entry that outlives the slot, for `set_from`.
-    pub(crate) fn duplicate(&self) -> Option<Entry> {
-        let entry = self.entry()?;
+    /// Like `read`, but the copy outlives the slot. A large value is shared until it changes.
+    pub(crate) fn read_copy(&self) -> Option<Entry> {
+        let entry = self.read()?;
         Some(entry.relabelled(entry.key(), entry.deadline()))
     }
 

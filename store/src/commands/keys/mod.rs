@@ -1,5 +1,132 @@
-//! Commands on keys of any type.
+//! Commands on keys of any type, and on whole databases.
 
-use super::spec::Command;
+mod databases;
+mod expiry;
+mod listing;
+mod presence;
+mod transfer;
 
-pub(super) const COMMANDS: &[Command] = &[];
+use super::presets::{
+    ALL_MUST_SUCCEED, CREATES, GROW, INSPECTS, MERGE_SPECIALLY, READ, READ_FAST, READS,
+    READS_AND_DELETES, READS_AND_UPDATES, REPLACES, REPLY_VARIES, SUM_REPLIES, TO_ALL_SHARDS,
+    TO_OWNING_SHARDS, UPDATES, WRITE, WRITE_FAST,
+};
+use super::spec::{Category, Command, Flag, Handler, KeyFlag, KeySpec};
+
+const DANGEROUS: &[Category] = &[Category::Keyspace, Category::Dangerous];
+const DELETES: &[KeyFlag] = &[KeyFlag::Remove, KeyFlag::Delete];
+
+const fn command(name: &'static str, arity: i32, run: Handler, flags: &'static [Flag]) -> Command {
+    Command::new(name, arity, run)
+        .flags(flags)
+        .categories(&[Category::Keyspace])
+}
+
+pub(super) const COMMANDS: &[Command] = &[
+    command("copy", -3, transfer::copy, GROW)
+        .doc(
+            "source target [DB index] [REPLACE]",
+            "Gives a second key the same value and expiry.",
+        )
+        .keys(&[KeySpec::at(1, READS), KeySpec::at(2, REPLACES)]),
+    command("del", -2, presence::del, WRITE)
+        .doc("key [key ...]", "Deletes keys, and counts those it found.")
+        .keys(&[KeySpec::range(1, -1, 1, DELETES)])
+        .tips(&[TO_OWNING_SHARDS, SUM_REPLIES]),
+    command("exists", -2, presence::exists, READ_FAST)
+        .doc("key [key ...]", "Counts the named keys that exist.")
+        .keys(&[KeySpec::range(1, -1, 1, INSPECTS)])
+        .tips(&[TO_OWNING_SHARDS, SUM_REPLIES]),
+    command("expire", -3, expiry::expire, WRITE_FAST)
+        .doc(
+            "key seconds [NX | XX | GT | LT]",
+            "Makes a key expire after some seconds.",
+        )
+        .keys(&[KeySpec::at(1, UPDATES)]),
+    command("expireat", -3, expiry::expireat, WRITE_FAST)
+        .doc(
+            "key unix-seconds [NX | XX | GT | LT]",
+            "Makes a key expire at a given second.",
+        )
+        .keys(&[KeySpec::at(1, UPDATES)]),
+    command("expiretime", 2, expiry::expiretime, READ_FAST)
+        .doc("key", "Tells the second at which a key expires.")
+        .keys(&[KeySpec::at(1, READS)]),
+    command("keys", 2, listing::keys, READ)
+        .doc("pattern", "Lists every key that matches a glob.")
+        .categories(DANGEROUS)
+        .tips(&[TO_ALL_SHARDS, "nondeterministic_output_order"]),
+    command("move", 3, transfer::move_key, WRITE_FAST)
+        .doc("key index", "Takes a key to a database that lacks it.")
+        .keys(&[KeySpec::at(1, READS_AND_UPDATES)]),
+    command("persist", 2, expiry::persist, WRITE_FAST)
+        .doc("key", "Stops a key from expiring.")
+        .keys(&[KeySpec::at(1, UPDATES)]),
+    command("pexpire", -3, expiry::pexpire, WRITE_FAST)
+        .doc(
+            "key millis [NX | XX | GT | LT]",
+            "Makes a key expire after some milliseconds.",
+        )
+        .keys(&[KeySpec::at(1, UPDATES)]),
+    command("pexpireat", -3, expiry::pexpireat, WRITE_FAST)
+        .doc(
+            "key unix-millis [NX | XX | GT | LT]",
+            "Makes a key expire at a given millisecond.",
+        )
+        .keys(&[KeySpec::at(1, UPDATES)]),
+    command("pexpiretime", 2, expiry::pexpiretime, READ_FAST)
+        .doc("key", "Tells the millisecond at which a key expires.")
+        .keys(&[KeySpec::at(1, READS)]),
+    command("pttl", 2, expiry::pttl, READ_FAST)
+        .doc("key", "Tells how many milliseconds a key has left.")
+        .keys(&[KeySpec::at(1, READS)])
+        .tips(&[REPLY_VARIES]),
+    command("randomkey", 1, listing::randomkey, READ)
+        .doc("", "Picks any one key.")
+        .tips(&[TO_ALL_SHARDS, MERGE_SPECIALLY, REPLY_VARIES]),
+    command("rename", 3, transfer::rename, WRITE)
+        .doc("source target", "Gives a key another name, taken or not.")
+        .keys(&[KeySpec::at(1, READS_AND_DELETES), KeySpec::at(2, REPLACES)]),
+    command("renamenx", 3, transfer::renamenx, WRITE_FAST)
+        .doc("source target", "Gives a key a name that is still free.")
+        .keys(&[KeySpec::at(1, READS_AND_DELETES), KeySpec::at(2, CREATES)]),
+    command("scan", -2, listing::scan, READ)
+        .doc(
+            "cursor [MATCH pattern] [COUNT count] [TYPE type]",
+            "Lists the keys a few at a time.",
+        )
+        .tips(&[REPLY_VARIES, "request_policy:special", MERGE_SPECIALLY]),
+    command("touch", -2, presence::exists, READ_FAST)
+        .doc("key [key ...]", "Visits keys, and counts those it found.")
+        .keys(&[KeySpec::range(1, -1, 1, INSPECTS)])
+        .tips(&[TO_OWNING_SHARDS, SUM_REPLIES]),
+    command("ttl", 2, expiry::ttl, READ_FAST)
+        .doc("key", "Tells how many seconds a key has left.")
+        .keys(&[KeySpec::at(1, READS)])
+        .tips(&[REPLY_VARIES]),
+    command("type", 2, presence::type_name, READ_FAST)
+        .doc("key", "Names the kind of value that a key holds.")
+        .keys(&[KeySpec::at(1, INSPECTS)]),
+    command("unlink", -2, presence::del, WRITE_FAST)
+        .doc("key [key ...]", "Deletes keys, as DEL does.")
+        .keys(&[KeySpec::range(1, -1, 1, DELETES)])
+        .tips(&[TO_OWNING_SHARDS, SUM_REPLIES]),
+];
+
+/// Redis files these under its server commands.
+pub(super) const DATABASE_COMMANDS: &[Command] = &[
+    command("dbsize", 1, databases::dbsize, READ_FAST)
+        .doc("", "Counts the keys of the current database.")
+        .tips(&[TO_ALL_SHARDS, SUM_REPLIES]),
+    command("flushall", -1, databases::flushall, WRITE)
+        .doc("[ASYNC | SYNC]", "Empties every database.")
+        .categories(DANGEROUS)
+        .tips(&[TO_ALL_SHARDS, ALL_MUST_SUCCEED]),
+    command("flushdb", -1, databases::flushdb, WRITE)
+        .doc("[ASYNC | SYNC]", "Empties the current database.")
+        .categories(DANGEROUS)
+        .tips(&[TO_ALL_SHARDS, ALL_MUST_SUCCEED]),
+    command("swapdb", 3, databases::swapdb, WRITE_FAST)
+        .doc("index index", "Exchanges the contents of two databases.")
+        .categories(DANGEROUS),
+];

@@ -1,0 +1,92 @@
+//! Commands that take a value and its expiry to another key or database.
+
+use crate::commands::options::Options;
+use crate::commands::{Call, CommandError, Outcome, numbers};
+
+const NO_SUCH_KEY: CommandError = CommandError::new("ERR no such key");
+const SAME_KEY: CommandError = CommandError::new("ERR source and destination objects are the same");
+
+/// A database's index, and a key in it.
+type Location<'a> = (usize, &'a [u8]);
+
+/// What becomes of a key that is already at the target.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Occupant {
+    Stays,
+    IsReplaced,
+}
+
+pub(super) fn rename(call: &mut Call<'_>) -> Outcome {
+    let (source, target) = (location(call, 1), location(call, 2));
+    relocate(call, source, target, Occupant::IsReplaced).ok_or(NO_SUCH_KEY)?;
+    call.reply.ok();
+    Ok(())
+}
+
+pub(super) fn renamenx(call: &mut Call<'_>) -> Outcome {
+    let (source, target) = (location(call, 1), location(call, 2));
+    let moved = relocate(call, source, target, Occupant::Stays).ok_or(NO_SUCH_KEY)?;
+    call.reply.integer(u8::from(moved));
+    Ok(())
+}
+
+pub(super) fn move_key(call: &mut Call<'_>) -> Outcome {
+    let database = numbers::database(call, numbers::integer_32(call.arguments.at(2))?)?;
+    let (source, target) = (location(call, 1), (database, call.arguments.at(1)));
+    if source == target {
+        return Err(SAME_KEY);
+    }
+    let moved = relocate(call, source, target, Occupant::Stays) == Some(true);
+    call.reply.integer(u8::from(moved));
+    Ok(())
+}
+
+pub(super) fn copy(call: &mut Call<'_>) -> Outcome {
+    let (source, mut target) = (location(call, 1), location(call, 2));
+    let mut occupant = Occupant::Stays;
+    let mut options = Options::starting_at(call.arguments, 3);
+    while !options.is_empty() {
+        if options.take("replace") {
+            occupant = Occupant::IsReplaced;
+        } else if let Some(word) = options.take_value("db") {
+            target.0 = numbers::database(call, numbers::integer_32(word)?)?;
+        } else {
+            return Err(CommandError::SYNTAX);
+        }
+    }
+    if source == target {
+        return Err(SAME_KEY);
+    }
+    let mut locked = call.keyspace().lock_all([source, target]);
+    let entry = locked.slot(source.0, source.1).read_copy();
+    let mut target = locked.slot(target.0, target.1);
+    let entry = entry.filter(|_| occupant == Occupant::IsReplaced || target.entry().is_none());
+    if let Some(entry) = &entry {
+        target.set_from(entry);
+    }
+    call.reply.integer(u8::from(entry.is_some()));
+    Ok(())
+}
+
+fn location<'a>(call: &Call<'a>, index: usize) -> Location<'a> {
+    (call.client.database, call.arguments.at(index))
+}
+
+/// Whether the key was moved, or `None` if it does not exist.
+fn relocate(
+    call: &Call<'_>,
+    source: Location<'_>,
+    target: Location<'_>,
+    occupant: Occupant,
+) -> Option<bool> {
+    let mut locked = call.keyspace().lock_all([source, target]);
+    locked.slot(source.0, source.1).entry()?;
+    let is_refused =
+        occupant == Occupant::Stays && locked.slot(target.0, target.1).entry().is_some();
+    if is_refused || source == target {
+        return Some(false);
+    }
+    let entry = locked.slot(source.0, source.1).remove()?;
+    locked.slot(target.0, target.1).set_from(&entry);
+    Some(true)
+}

@@ -1,0 +1,45 @@
+//! Reads the optional words at the end of a request.
+
+use crate::resp::Arguments;
+
+/// The words that a handler has not read yet.
+pub(super) struct Options<'a>(Arguments<'a>);
+
+impl<'a> Options<'a> {
+    /// The words from `index` on.
+    pub(super) fn starting_at(arguments: Arguments<'a>, index: usize) -> Self {
+        Self(arguments.skip(index))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.peek().is_none()
+    }
+
+    pub(super) fn peek(&self) -> Option<&'a [u8]> {
+        self.0.get(0)
+    }
+
+    /// Takes the next word if it is `keyword`.
+    pub(super) fn take(&mut self, keyword: &str) -> bool {
+        let found = self.peek().is_some_and(|word| is_keyword(word, keyword));
+        self.0 = self.0.skip(usize::from(found));
+        found
+    }
+
+    /// Takes the next two words if the first is `keyword`, and returns the second.
+    pub(super) fn take_value(&mut self, keyword: &str) -> Option<&'a [u8]> {
+        let value = self.0.get(1)?;
+        self.take(keyword).then(|| {
+            self.0 = self.0.skip(1);
+            value
+        })
+    }
+}
+
+/// Compares as Redis does: in any case, and only as far as a zero byte.
+pub(super) fn is_keyword(word: &[u8], keyword: &str) -> bool {
+    matches!(
+        word.split_at_checked(keyword.len()),
+        Some((start, [] | [0, ..])) if start.eq_ignore_ascii_case(keyword.as_bytes())
+    )
+}

@@ -1,0 +1,68 @@
+//! Commands on parts of a string. A missing key counts as an empty string.
+
+use crate::commands::{Call, CommandError, Outcome};
+use crate::keyspace::{Entry, Slot};
+
+const NEGATIVE_OFFSET: CommandError = CommandError::new("ERR offset is out of range");
+const TOO_LONG: CommandError =
+    CommandError::new("ERR string exceeds maximum allowed size (proto-max-bulk-len)");
+
+pub(super) fn strlen(call: &mut Call<'_>) -> Outcome {
+    let length = bytes_of(call.lock_key(1).read()).len();
+    call.reply.integer(length);
+    Ok(())
+}
+
+pub(super) fn getrange(call: &mut Call<'_>) -> Outcome {
+    let (first, last) = (call.integer(2)?, call.integer(3)?);
+    let slot = call.lock_key(1);
+    call.reply.bulk(part(bytes_of(slot.read()), first, last));
+    Ok(())
+}
+
+pub(super) fn append(call: &mut Call<'_>) -> Outcome {
+    let mut slot = call.lock_key(1);
+    let offset = bytes_of(slot.entry()).len();
+    write_within_limit(call, &mut slot, offset, call.arguments.at(2))?;
+    call.reply.integer(bytes_of(slot.entry()).len());
+    Ok(())
+}
+
+pub(super) fn setrange(call: &mut Call<'_>) -> Outcome {
+    let offset = usize::try_from(call.integer(2)?).map_err(|_| NEGATIVE_OFFSET)?;
+    let (mut slot, bytes) = (call.lock_key(1), call.arguments.at(3));
+    if !bytes.is_empty() {
+        write_within_limit(call, &mut slot, offset, bytes)?;
+    }
+    call.reply.integer(bytes_of(slot.entry()).len());
+    Ok(())
+}
+
+pub(super) fn bytes_of(entry: Option<&Entry>) -> &[u8] {
+    entry.map_or(&[], |entry| entry.text().bytes())
+}
+
+fn write_within_limit(call: &Call<'_>, slot: &mut Slot<'_>, at: usize, bytes: &[u8]) -> Outcome {
+    if at.saturating_add(bytes.len()) > call.settings.bulk_max_bytes {
+        return Err(TOO_LONG);
+    }
+    slot.write_string_at(at, bytes);
+    Ok(())
+}
+
+/// The bytes from `first` to `last` inclusive. A negative index counts back from the end, and
+/// stops at the first byte.
+fn part(bytes: &[u8], first: i64, last: i64) -> &[u8] {
+    if last < first && first < 0 {
+        return &[];
+    }
+    let position = |index: i64| {
+        let distance = usize::try_from(index.unsigned_abs()).unwrap_or(usize::MAX);
+        match index {
+            ..0 => bytes.len().saturating_sub(distance),
+            0.. => distance,
+        }
+    };
+    let end = position(last).saturating_add(1).min(bytes.len());
+    bytes.get(position(first)..end).unwrap_or_default()
+}
