@@ -65,7 +65,8 @@ impl<'a> Daemon<'a> {
         Ok(self.guest.run(&script)?.trim().parse().ok())
     }
 
-    fn describe(&self) -> String {
+    /// Its log, for an error message.
+    pub fn describe(&self) -> String {
         let log = self.log().unwrap_or_else(|error| error.to_string());
         format!("a program in the guest, whose log is:\n{log}")
     }
