@@ -108,6 +108,7 @@ impl Executor {
 
     /// Does one short slice of background work, such as deleting expired keys.
     pub fn maintain(&self, now: Time) -> Backlog {
+        self.store.sample_gauges(now);
         let view = self.store.keyspace.view(now.millis(), &self.counters);
         view.reclaim()
     }

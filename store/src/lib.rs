@@ -12,7 +12,7 @@
 //! | `config` | the directives and their values |
 //! | `executor` | runs a session's requests, and the background work |
 //! | `session`, `clients` | one client's own state, and what other clients can see of it |
-//! | `stats` | the counters behind INFO |
+//! | `stats`, `gauges` | the counters and the sampled figures behind INFO |
 //! | `glob` | matches keys and names against patterns |
 //! | `long_double` | reads, adds and prints the numbers of INCRBYFLOAT |
 
@@ -20,6 +20,7 @@ mod clients;
 mod commands;
 mod config;
 mod executor;
+mod gauges;
 mod glob;
 mod keyspace;
 mod long_double;

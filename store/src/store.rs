@@ -8,6 +8,7 @@ use parking_lot::RwLock;
 
 use crate::clients::Clients;
 use crate::config::Settings;
+use crate::gauges::Gauges;
 use crate::keyspace::Keyspace;
 use crate::stats::Stats;
 use crate::time::Time;
@@ -44,8 +45,11 @@ pub struct Store {
     pub(crate) keyspace: Keyspace,
     pub(crate) clients: Clients,
     pub(crate) stats: Stats,
+    pub(crate) gauges: Gauges,
     pub(crate) host: Box<dyn Host>,
     pub(crate) started: Time,
+    /// Tells one run of the server from another. It is no secret.
+    pub(crate) run_id: String,
     settings: RwLock<Settings>,
     /// Rises with every change, so that workers can keep a copy of the settings.
     settings_version: AtomicU64,
@@ -58,8 +62,10 @@ impl Store {
             keyspace: Keyspace::new(settings.databases),
             clients: Clients::default(),
             stats: Stats::default(),
+            gauges: Gauges::new(now),
             host,
             started: now,
+            run_id: format!("{:032x}{:08x}", fastrand::u128(..), fastrand::u32(..)),
             settings: RwLock::new(settings),
             settings_version: AtomicU64::new(0),
         }

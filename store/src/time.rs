@@ -25,4 +25,9 @@ impl Time {
     pub(crate) fn millis(self) -> UnixMillis {
         self.micros / 1000
     }
+
+    /// Whole seconds, and zero if the clock has been set back.
+    pub(crate) fn seconds_since(self, earlier: UnixMillis) -> u64 {
+        u64::try_from(self.millis().saturating_sub(earlier) / 1000).unwrap_or(0)
+    }
 }

@@ -27,14 +27,15 @@ impl<'a> Call<'a> {
     /// Finds the command, runs it, and replies.
     #[inline]
     pub(crate) fn run(&mut self) {
+        if let Err(error) = self.dispatch() {
+            self.counters.add(Counter::ErrorReplies, 1);
+            self.reply.error(error.message());
+        }
+        // Settled now, because the next reply may be to a request that cannot be parsed.
         let mode = self.client.reply_mode;
         self.reply.set_muted(mode != ReplyMode::On);
         if mode == ReplyMode::SkipNext {
             self.client.reply_mode = ReplyMode::On;
-        }
-        if let Err(error) = self.dispatch() {
-            self.counters.add(Counter::ErrorReplies, 1);
-            self.reply.error(error.message());
         }
     }
 

@@ -7,6 +7,7 @@
 mod call;
 mod connection;
 mod error;
+mod help;
 mod keys;
 mod numbers;
 mod options;

@@ -1,4 +1,4 @@
-//! The flags, key specifications and tips that many commands on keys share.
+//! The flags, key specifications and tips that many commands share.
 
 use super::spec::{Flag, KeyFlag};
 
@@ -9,6 +9,11 @@ pub(super) const WRITE_FAST: &[Flag] = &[Flag::Write, Flag::Fast];
 /// A write that may need more memory.
 pub(super) const GROW: &[Flag] = &[Flag::Write, Flag::DenyOom];
 pub(super) const GROW_FAST: &[Flag] = &[Flag::Write, Flag::DenyOom, Flag::Fast];
+
+/// Needs no keys, so it works even while they are loading or out of date.
+pub(super) const KEYLESS: &[Flag] = &[Flag::Loading, Flag::Stale];
+pub(super) const KEYLESS_FAST: &[Flag] = &[Flag::Loading, Flag::Stale, Flag::Fast];
+pub(super) const ADMIN: &[Flag] = &[Flag::Admin, Flag::NoScript, Flag::Loading, Flag::Stale];
 
 /// Looks at a key without revealing its value.
 pub(super) const INSPECTS: &[KeyFlag] = &[KeyFlag::ReadOnly];
@@ -21,9 +26,11 @@ pub(super) const READS_AND_UPDATES: &[KeyFlag] =
 pub(super) const READS_AND_DELETES: &[KeyFlag] =
     &[KeyFlag::ReadWrite, KeyFlag::Access, KeyFlag::Delete];
 
+pub(super) const TO_ALL_NODES: &str = "request_policy:all_nodes";
 pub(super) const TO_ALL_SHARDS: &str = "request_policy:all_shards";
 pub(super) const TO_OWNING_SHARDS: &str = "request_policy:multi_shard";
 pub(super) const ALL_MUST_SUCCEED: &str = "response_policy:all_succeeded";
 pub(super) const SUM_REPLIES: &str = "response_policy:agg_sum";
 pub(super) const MERGE_SPECIALLY: &str = "response_policy:special";
 pub(super) const REPLY_VARIES: &str = "nondeterministic_output";
+pub(super) const ORDER_VARIES: &str = "nondeterministic_output_order";

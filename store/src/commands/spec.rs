@@ -1,8 +1,10 @@
 //! The facts about a command, stated once. Dispatch, COMMAND and the manual derive from them.
 
 use super::{Call, Outcome};
+use crate::resp::Arguments;
 
 pub(super) type Handler = fn(&mut Call<'_>) -> Outcome;
+type FlagsOfRequest = fn(Arguments<'_>) -> &'static [KeyFlag];
 
 /// One command or subcommand.
 pub(super) struct Command {
@@ -84,6 +86,34 @@ impl Command {
         let named = self.arity.unsigned_abs() as usize;
         word_count == named || (self.arity < 0 && word_count > named)
     }
+
+    pub(super) fn with_subcommands(&self) -> impl Iterator<Item = &Self> {
+        [self].into_iter().chain(self.subcommands)
+    }
+
+    /// The name as it is typed, and the usage.
+    pub(super) fn synopsis(&self) -> String {
+        let name = self.name.replace('|', " ").to_ascii_uppercase();
+        format!("{name} {}", self.usage).trim_end().into()
+    }
+
+    /// The listed categories, and those that follow from the flags.
+    pub(super) fn all_categories(&self) -> Vec<Category> {
+        let mut categories = self.categories.to_vec();
+        for flag in self.flags {
+            match flag {
+                Flag::Write => categories.push(Category::Write),
+                Flag::ReadOnly => categories.push(Category::Read),
+                Flag::Admin => categories.extend([Category::Admin, Category::Dangerous]),
+                Flag::Fast => categories.push(Category::Fast),
+                _ => {}
+            }
+        }
+        if !self.flags.contains(&Flag::Fast) {
+            categories.push(Category::Slow);
+        }
+        categories
+    }
 }
 
 /// A property of a command, in the order in which COMMAND lists them.
@@ -101,6 +131,23 @@ pub(super) enum Flag {
     AllowBusy,
 }
 
+impl Flag {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Write => "write",
+            Self::ReadOnly => "readonly",
+            Self::DenyOom => "denyoom",
+            Self::Admin => "admin",
+            Self::NoScript => "noscript",
+            Self::Loading => "loading",
+            Self::Stale => "stale",
+            Self::Fast => "fast",
+            Self::NoAuth => "no_auth",
+            Self::AllowBusy => "allow_busy",
+        }
+    }
+}
+
 /// An ACL category, in the order in which COMMAND lists them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Category {
@@ -113,6 +160,22 @@ pub(super) enum Category {
     Slow,
     Dangerous,
     Connection,
+}
+
+impl Category {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::Keyspace => "keyspace",
+            Self::Read => "read",
+            Self::Write => "write",
+            Self::String => "string",
+            Self::Admin => "admin",
+            Self::Fast => "fast",
+            Self::Slow => "slow",
+            Self::Dangerous => "dangerous",
+            Self::Connection => "connection",
+        }
+    }
 }
 
 /// What a command does with some of its keys, in the order in which COMMAND lists them.
@@ -130,6 +193,22 @@ pub(super) enum KeyFlag {
     Variable,
 }
 
+impl KeyFlag {
+    pub(super) fn name(self) -> &'static str {
+        match self {
+            Self::ReadOnly => "RO",
+            Self::ReadWrite => "RW",
+            Self::Overwrite => "OW",
+            Self::Remove => "RM",
+            Self::Access => "access",
+            Self::Update => "update",
+            Self::Insert => "insert",
+            Self::Delete => "delete",
+            Self::Variable => "variable_flags",
+        }
+    }
+}
+
 /// A run of arguments that are keys.
 pub(super) struct KeySpec {
     pub(super) first: usize,
@@ -137,6 +216,8 @@ pub(super) struct KeySpec {
     pub(super) last: i32,
     pub(super) step: usize,
     pub(super) flags: &'static [KeyFlag],
+    /// Narrows [`KeyFlag::Variable`] flags to those of one request.
+    pub(super) flags_of_request: Option<FlagsOfRequest>,
 }
 
 impl KeySpec {
@@ -156,6 +237,14 @@ impl KeySpec {
             last,
             step,
             flags,
+            flags_of_request: None,
+        }
+    }
+
+    pub(super) const fn narrowed_by(self, narrow: FlagsOfRequest) -> Self {
+        Self {
+            flags_of_request: Some(narrow),
+            ..self
         }
     }
 }

@@ -152,6 +152,12 @@ impl Replies {
         }
     }
 
+    /// One key of a map. Its value is to follow.
+    pub(crate) fn field(&mut self, name: &str) -> &mut Self {
+        self.bulk(name);
+        self
+    }
+
     /// While muted, replies are dropped instead of queued.
     pub(crate) fn set_muted(&mut self, muted: bool) {
         self.muted = muted;

@@ -7,9 +7,9 @@ mod presence;
 mod transfer;
 
 use super::presets::{
-    ALL_MUST_SUCCEED, CREATES, GROW, INSPECTS, MERGE_SPECIALLY, READ, READ_FAST, READS,
-    READS_AND_DELETES, READS_AND_UPDATES, REPLACES, REPLY_VARIES, SUM_REPLIES, TO_ALL_SHARDS,
-    TO_OWNING_SHARDS, UPDATES, WRITE, WRITE_FAST,
+    ALL_MUST_SUCCEED, CREATES, GROW, INSPECTS, MERGE_SPECIALLY, ORDER_VARIES, READ, READ_FAST,
+    READS, READS_AND_DELETES, READS_AND_UPDATES, REPLACES, REPLY_VARIES, SUM_REPLIES,
+    TO_ALL_SHARDS, TO_OWNING_SHARDS, UPDATES, WRITE, WRITE_FAST,
 };
 use super::spec::{Category, Command, Flag, Handler, KeyFlag, KeySpec};
 
@@ -55,7 +55,7 @@ pub(super) const COMMANDS: &[Command] = &[
     command("keys", 2, listing::keys, READ)
         .doc("pattern", "Lists every key that matches a glob.")
         .categories(DANGEROUS)
-        .tips(&[TO_ALL_SHARDS, "nondeterministic_output_order"]),
+        .tips(&[TO_ALL_SHARDS, ORDER_VARIES]),
     command("move", 3, transfer::move_key, WRITE_FAST)
         .doc("key index", "Takes a key to a database that lacks it.")
         .keys(&[KeySpec::at(1, READS_AND_UPDATES)]),

@@ -1,5 +1,29 @@
 //! Commands about the server.
 
-use super::spec::Command;
+mod command;
+mod config;
+mod info;
+mod time;
 
-pub(super) const COMMANDS: &[Command] = &[];
+use super::presets::{KEYLESS, KEYLESS_FAST, MERGE_SPECIALLY, REPLY_VARIES, TO_ALL_SHARDS};
+
+use super::spec::{Category, Command};
+
+/// The release of Redis whose replies vsockv gives. Clients accept only digits and dots here.
+pub(super) const REDIS_VERSION: &str = "7.4.0";
+
+pub(super) const COMMANDS: &[Command] = &[
+    command::COMMAND,
+    Command::container("config", -2)
+        .doc("", "Reads and changes the settings.")
+        .subcommands(config::SUBCOMMANDS),
+    Command::new("info", -1, info::info)
+        .doc("[section ...]", "Reports the server's state and counters.")
+        .flags(KEYLESS)
+        .categories(&[Category::Dangerous])
+        .tips(&[REPLY_VARIES, TO_ALL_SHARDS, MERGE_SPECIALLY]),
+    Command::new("time", 1, time::time)
+        .doc("", "Gives the server's clock, as seconds and microseconds.")
+        .flags(KEYLESS_FAST)
+        .tips(&[REPLY_VARIES]),
+];

@@ -83,7 +83,9 @@ pub(super) const COMMANDS: &[Command] = &[
              [EX seconds | PX millis | EXAT unix-seconds | PXAT unix-millis | KEEPTTL]",
             "Stores a string.",
         )
-        .keys(&[KeySpec::at(1, &[ReadWrite, Access, Update, Variable])]),
+        .keys(
+            &[KeySpec::at(1, &[ReadWrite, Access, Update, Variable]).narrowed_by(set::key_flags)],
+        ),
     command("setex", 4, set::setex, GROW)
         .doc("key seconds value", "Stores a string for some seconds.")
         .keys(&[KeySpec::at(1, REPLACES)]),

@@ -3,7 +3,9 @@
 use super::expiry_option::ExpiryOption;
 use super::get::reply_string;
 use crate::commands::numbers::TimeScale;
-use crate::commands::options::Options;
+use crate::commands::options::{Options, is_keyword};
+use crate::commands::presets::{READS_AND_UPDATES, REPLACES};
+use crate::commands::spec::KeyFlag;
 use crate::commands::{Call, CommandError, Outcome};
 use crate::keyspace::LockedKeys;
 use crate::resp::Arguments;
@@ -130,4 +132,10 @@ fn store_pairs(call: &Call<'_>, locked: &mut LockedKeys<'_>) {
 fn pairs(arguments: Arguments<'_>) -> impl Iterator<Item = (&[u8], &[u8])> {
     let every_other_from = |index| arguments.skip(index).iter().step_by(2);
     every_other_from(1).zip(every_other_from(2))
+}
+
+/// SET reveals the old value only with GET.
+pub(super) fn key_flags(request: Arguments<'_>) -> &'static [KeyFlag] {
+    let has_get = request.skip(3).iter().any(|word| is_keyword(word, "get"));
+    if has_get { READS_AND_UPDATES } else { REPLACES }
 }

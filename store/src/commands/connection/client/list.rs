@@ -1,0 +1,99 @@
+//! CLIENT LIST and CLIENT INFO.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+
+use super::own::NO_REDIRECT;
+use crate::clients::ClientRecord;
+use crate::commands::connection::handshake::DEFAULT_USER;
+use crate::commands::options::is_keyword;
+use crate::commands::{Call, CommandError, CommandId, Outcome};
+use crate::resp::parse_integer;
+use crate::time::Time;
+
+pub(super) fn info(call: &mut Call<'_>) -> Outcome {
+    call.reply.verbatim(describe(&call.client.record, call.now));
+    Ok(())
+}
+
+pub(super) fn list(call: &mut Call<'_>) -> Outcome {
+    let limit_bytes = call.settings.output_limit_bytes().unwrap_or(usize::MAX);
+    let mut text = String::new();
+    for record in chosen(call)? {
+        text += &describe(&record, call.now);
+        // An id may be repeated at will, and a reply past the limit is never sent.
+        if text.len() > limit_bytes {
+            break;
+        }
+    }
+    call.reply.verbatim(text);
+    Ok(())
+}
+
+/// Whether a type of client is `normal`, the only one that vsockv has.
+pub(super) fn is_normal_type(word: &[u8]) -> Outcome<bool> {
+    let is = |name: &str| is_keyword(word, name);
+    if !["normal", "master", "replica", "slave", "pubsub"]
+        .into_iter()
+        .any(is)
+    {
+        return Err(CommandError::quoting(
+            "ERR Unknown client type '",
+            word,
+            "'",
+        ));
+    }
+    Ok(is("normal"))
+}
+
+fn chosen(call: &Call<'_>) -> Outcome<Vec<Arc<ClientRecord>>> {
+    let all = call.store.clients.list();
+    let Some(option) = call.arguments.get(2) else {
+        return Ok(all);
+    };
+    let values = call.arguments.skip(3);
+    if is_keyword(option, "type") && values.len() == 1 {
+        let is_normal = is_normal_type(values.at(0))?;
+        return Ok(if is_normal { all } else { Vec::new() });
+    }
+    if !is_keyword(option, "id") || values.len() == 0 {
+        return Err(CommandError::SYNTAX);
+    }
+    let mut records = Vec::new();
+    for id in values.iter() {
+        let id = parse_integer(id).ok_or(CommandError::new("ERR Invalid client ID"))?;
+        let found = all.binary_search_by_key(&i128::from(id), |record| record.id.into());
+        records.extend(found.map(|index| Arc::clone(&all[index])));
+    }
+    Ok(records)
+}
+
+/// Libraries expect every field that Redis has, so the buffers that vsockv lacks show as empty.
+fn describe(record: &ClientRecord, now: Time) -> String {
+    let (id, peer) = (record.id, &record.peer);
+    let (address, local_address) = (&peer.address, &peer.local_address);
+    let age = now.seconds_since(record.connected_at);
+    let idle = now.seconds_since(record.active_at.load(Relaxed));
+    let (database, protocol) = (record.database.load(Relaxed), record.protocol.load(Relaxed));
+    let query = record.query_bytes.load(Relaxed);
+    let output = record.output_bytes.load(Relaxed);
+    let (total, events) = (query + output, if output > 0 { "rw" } else { "r" });
+    let command = CommandId(record.last_command.load(Relaxed)).command();
+    let command = command.map_or("NULL", |command| command.name);
+    let labels = record.labels.lock();
+    let flags = match (labels.no_evict, labels.no_touch) {
+        (false, false) => "N",
+        (true, false) => "e",
+        (false, true) => "T",
+        (true, true) => "eT",
+    };
+    let [name, library, version] = [&labels.name, &labels.library_name, &labels.library_version]
+        .map(|label| String::from_utf8_lossy(label));
+    format!(
+        "id={id} addr={address} laddr={local_address} fd=-1 name={name} age={age} idle={idle} \
+         flags={flags} db={database} sub=0 psub=0 ssub=0 multi=-1 watch=0 qbuf={query} \
+         qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem={output} \
+         tot-mem={total} events={events} cmd={command} user={DEFAULT_USER} redir={NO_REDIRECT} \
+         resp={protocol} lib-name={library} lib-ver={version}\n"
+    )
+}

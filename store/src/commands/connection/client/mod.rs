@@ -1,0 +1,80 @@
+//! The subcommands of CLIENT.
+
+mod list;
+mod others;
+mod own;
+
+pub(super) use own::checked_name;
+
+use super::CONNECTION;
+use crate::commands::help;
+use crate::commands::presets::{ADMIN, ALL_MUST_SUCCEED, KEYLESS, REPLY_VARIES, TO_ALL_NODES};
+use crate::commands::spec::Flag::{Loading, NoScript, Stale};
+use crate::commands::spec::{Command, Handler};
+
+pub(super) const SUBCOMMANDS: &[Command] = &[
+    subcommand("client|getname", 2, own::get_name).doc("", "Gives this connection's name."),
+    subcommand("client|getredir", 2, own::get_redirect)
+        .doc("", "Gives -1, since no connection tracks keys."),
+    subcommand("client|help", 2, help::help)
+        .doc("", help::SUMMARY)
+        .flags(KEYLESS),
+    subcommand("client|id", 2, own::id).doc("", "Gives this connection's number."),
+    subcommand("client|info", 2, list::info)
+        .doc("", "Describes this connection in one line.")
+        .tips(&[REPLY_VARIES]),
+    subcommand("client|kill", -3, others::kill)
+        .doc(
+            "[address] [ID id] [TYPE type] [USER username] [ADDR address] [LADDR address] \
+             [SKIPME <YES | NO>] [MAXAGE seconds]",
+            "Closes the connection from one address, or those that pass all the filters.",
+        )
+        .flags(ADMIN),
+    subcommand("client|list", -2, list::list)
+        .doc(
+            "[TYPE type | ID id [id ...]]",
+            "Describes connections, one in each line.",
+        )
+        .flags(ADMIN)
+        .tips(&[REPLY_VARIES]),
+    subcommand("client|no-evict", 3, own::no_evict)
+        .doc(
+            "<ON | OFF>",
+            "Sets the flag e, which has no effect while no client is evicted.",
+        )
+        .flags(ADMIN),
+    subcommand("client|no-touch", 3, own::no_touch).doc(
+        "<ON | OFF>",
+        "Sets the flag T, which has no effect while no key is evicted.",
+    ),
+    subcommand("client|reply", 3, own::reply).doc(
+        "<ON | OFF | SKIP>",
+        "Turns replies on or off, or drops the next one.",
+    ),
+    subcommand("client|setinfo", 4, own::set_info)
+        .doc(
+            "<LIB-NAME name | LIB-VER version>",
+            "Records which library this connection uses.",
+        )
+        .tips(&[TO_ALL_NODES, ALL_MUST_SUCCEED]),
+    subcommand("client|setname", 3, own::set_name)
+        .doc(
+            "name",
+            "Names this connection. An empty name removes the name.",
+        )
+        .tips(&[TO_ALL_NODES, ALL_MUST_SUCCEED]),
+    subcommand("client|trackinginfo", 2, own::tracking_info)
+        .doc("", "Reports that this connection tracks no keys."),
+    subcommand("client|unblock", -3, others::unblock)
+        .doc(
+            "id [TIMEOUT | ERROR]",
+            "Gives 0, since no command blocks a connection.",
+        )
+        .flags(ADMIN),
+];
+
+const fn subcommand(name: &'static str, arity: i32, handler: Handler) -> Command {
+    Command::new(name, arity, handler)
+        .flags(&[NoScript, Loading, Stale])
+        .categories(CONNECTION)
+}

@@ -1,0 +1,109 @@
+//! The subcommands of CLIENT about the caller's own connection.
+
+use crate::commands::connection::state::resume_replies;
+use crate::commands::options::is_keyword;
+use crate::commands::{Call, CommandError, Outcome};
+use crate::session::ReplyMode;
+
+/// Stands for the client that gets another's invalidations, while tracking is off.
+pub(super) const NO_REDIRECT: i64 = -1;
+const UNFIT_LABEL: &str = " cannot contain spaces, newlines or special characters.";
+
+pub(super) fn id(call: &mut Call<'_>) -> Outcome {
+    call.reply.integer(call.client.record.id);
+    Ok(())
+}
+
+pub(super) fn get_name(call: &mut Call<'_>) -> Outcome {
+    match call.client.record.labels.lock().name.as_slice() {
+        [] => call.reply.null(),
+        name => call.reply.bulk(name),
+    }
+    Ok(())
+}
+
+pub(super) fn set_name(call: &mut Call<'_>) -> Outcome {
+    let name = checked_name(call.arguments.at(2))?;
+    call.client.record.labels.lock().name = name.to_vec();
+    call.reply.ok();
+    Ok(())
+}
+
+pub(super) fn set_info(call: &mut Call<'_>) -> Outcome {
+    let (attribute, value) = (call.arguments.at(2), call.arguments.at(3));
+    let mut labels = call.client.record.labels.lock();
+    let label = if is_keyword(attribute, "lib-name") {
+        &mut labels.library_name
+    } else if is_keyword(attribute, "lib-ver") {
+        &mut labels.library_version
+    } else {
+        return Err(CommandError::quoting(
+            "ERR Unrecognized option '",
+            attribute,
+            "'",
+        ));
+    };
+    *label = checked_label(value, attribute)?.to_vec();
+    call.reply.ok();
+    Ok(())
+}
+
+pub(super) fn no_evict(call: &mut Call<'_>) -> Outcome {
+    call.client.record.labels.lock().no_evict = is_on(call.arguments.at(2))?;
+    call.reply.ok();
+    Ok(())
+}
+
+pub(super) fn no_touch(call: &mut Call<'_>) -> Outcome {
+    call.client.record.labels.lock().no_touch = is_on(call.arguments.at(2))?;
+    call.reply.ok();
+    Ok(())
+}
+
+/// Only ON is answered.
+pub(super) fn reply(call: &mut Call<'_>) -> Outcome {
+    let mode = call.arguments.at(2);
+    if is_keyword(mode, "skip") {
+        if call.client.reply_mode != ReplyMode::Off {
+            call.client.reply_mode = ReplyMode::SkipNext;
+        }
+    } else if is_on(mode)? {
+        resume_replies(call);
+        call.reply.ok();
+    } else {
+        call.client.reply_mode = ReplyMode::Off;
+    }
+    Ok(())
+}
+
+pub(super) fn get_redirect(call: &mut Call<'_>) -> Outcome {
+    call.reply.integer(NO_REDIRECT);
+    Ok(())
+}
+
+pub(super) fn tracking_info(call: &mut Call<'_>) -> Outcome {
+    call.reply.map(3);
+    call.reply.field("flags").set(1);
+    call.reply.bulk("off");
+    call.reply.field("redirect").integer(NO_REDIRECT);
+    call.reply.field("prefixes").array(0);
+    Ok(())
+}
+
+pub(in crate::commands::connection) fn checked_name(name: &[u8]) -> Outcome<&[u8]> {
+    checked_label(name, b"Client names")
+}
+
+/// A label must not be able to pose as further fields or lines of CLIENT LIST.
+fn checked_label<'a>(label: &'a [u8], called: &[u8]) -> Outcome<&'a [u8]> {
+    if !label.iter().all(u8::is_ascii_graphic) {
+        return Err(CommandError::quoting("ERR ", called, UNFIT_LABEL));
+    }
+    Ok(label)
+}
+
+fn is_on(word: &[u8]) -> Outcome<bool> {
+    let on = is_keyword(word, "on");
+    let is_known = on || is_keyword(word, "off");
+    is_known.then_some(on).ok_or(CommandError::SYNTAX)
+}

@@ -1,0 +1,49 @@
+//! Commands that change the state of the connection.
+
+use std::sync::atomic::Ordering::Relaxed;
+
+use crate::commands::{Call, Outcome, numbers};
+use crate::resp::Protocol;
+use crate::session::{Ending, ReplyMode};
+
+pub(super) fn select(call: &mut Call<'_>) -> Outcome {
+    let number = numbers::integer_32(call.arguments.at(1))?;
+    set_database(call, numbers::database(call, number)?);
+    call.reply.ok();
+    Ok(())
+}
+
+pub(super) fn quit(call: &mut Call<'_>) -> Outcome {
+    call.client.ending = Some(Ending::Finished);
+    call.reply.ok();
+    Ok(())
+}
+
+pub(super) fn reset(call: &mut Call<'_>) -> Outcome {
+    set_database(call, 0);
+    set_protocol(call, Protocol::default());
+    // After CLIENT REPLY SKIP, this reply is still the one that is skipped.
+    if call.client.reply_mode == ReplyMode::Off {
+        resume_replies(call);
+    }
+    let mut labels = call.client.record.labels.lock();
+    (labels.name, labels.no_evict, labels.no_touch) = (Vec::new(), false, false);
+    call.reply.status("RESET");
+    Ok(())
+}
+
+pub(super) fn set_protocol(call: &mut Call<'_>, protocol: Protocol) {
+    call.reply.protocol = protocol;
+    call.client.record.protocol.store(protocol as u8, Relaxed);
+}
+
+/// Turns replies on, starting with that to the current request.
+pub(super) fn resume_replies(call: &mut Call<'_>) {
+    call.client.reply_mode = ReplyMode::On;
+    call.reply.set_muted(false);
+}
+
+fn set_database(call: &mut Call<'_>, database: usize) {
+    call.client.database = database;
+    call.client.record.database.store(database, Relaxed);
+}

@@ -1,0 +1,55 @@
+//! COMMAND GETKEYS and COMMAND GETKEYSANDFLAGS.
+
+use super::facts::write_key_flags;
+use crate::commands::spec::{KeyFlag, KeySpec};
+use crate::commands::{Call, CommandError, Outcome, table};
+use crate::resp::Arguments;
+
+pub(super) fn get_keys(call: &mut Call<'_>) -> Outcome {
+    let keys = keys_of(call.arguments.skip(2))?;
+    call.reply.array(keys.len());
+    keys.into_iter().for_each(|(key, _)| call.reply.bulk(key));
+    Ok(())
+}
+
+pub(super) fn get_keys_and_flags(call: &mut Call<'_>) -> Outcome {
+    let keys = keys_of(call.arguments.skip(2))?;
+    call.reply.array(keys.len());
+    for (key, flags) in keys {
+        call.reply.array(2);
+        call.reply.bulk(key);
+        write_key_flags(call.reply, flags);
+    }
+    Ok(())
+}
+
+fn keys_of(request: Arguments<'_>) -> Outcome<Vec<(&[u8], &'static [KeyFlag])>> {
+    let (_, command) =
+        table::resolve(request).map_err(|_| CommandError::new("ERR Invalid command specified"))?;
+    if command.keys.is_empty() {
+        return Err(CommandError::new("ERR The command has no key arguments"));
+    }
+    if !command.takes(request.len()) {
+        return Err(CommandError::new(
+            "ERR Invalid number of arguments specified for command",
+        ));
+    }
+    let mut keys = Vec::new();
+    for spec in command.keys {
+        let flags = spec
+            .flags_of_request
+            .map_or(spec.flags, |flags| flags(request));
+        let words = positions(spec, request.len()).filter_map(|index| request.get(index));
+        keys.extend(words.map(|key| (key, flags)));
+    }
+    Ok(keys)
+}
+
+fn positions(spec: &KeySpec, word_count: usize) -> impl Iterator<Item = usize> {
+    let distance = spec.last.unsigned_abs() as usize;
+    let last = match spec.last {
+        ..0 => word_count.saturating_sub(distance),
+        0.. => spec.first + distance,
+    };
+    (spec.first..=last).step_by(spec.step)
+}

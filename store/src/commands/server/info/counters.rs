@@ -1,0 +1,94 @@
+//! The sections of INFO that show counters, which CONFIG RESETSTAT starts again.
+
+use super::report::Report;
+use crate::commands::Call;
+use crate::stats::Counter;
+
+const STATS: [(&str, Counter); 11] = [
+    ("total_connections_received", Counter::ConnectionsReceived),
+    ("total_commands_processed", Counter::CommandsProcessed),
+    ("total_net_input_bytes", Counter::NetInputBytes),
+    ("total_net_output_bytes", Counter::NetOutputBytes),
+    ("rejected_connections", Counter::ConnectionsRejected),
+    ("expired_keys", Counter::ExpiredKeys),
+    ("keyspace_hits", Counter::KeyspaceHits),
+    ("keyspace_misses", Counter::KeyspaceMisses),
+    ("total_error_replies", Counter::ErrorReplies),
+    (
+        "client_query_buffer_limit_disconnections",
+        Counter::QueryLimitDisconnections,
+    ),
+    (
+        "client_output_buffer_limit_disconnections",
+        Counter::OutputLimitDisconnections,
+    ),
+];
+
+const LINK: [(&str, Counter); 9] = [
+    ("link_errors", Counter::LinkErrors),
+    ("link_reads", Counter::LinkReads),
+    ("link_writes", Counter::LinkWrites),
+    ("link_full_writes", Counter::LinkFullWrites),
+    ("link_bytes_read", Counter::LinkBytesRead),
+    ("link_bytes_written", Counter::LinkBytesWritten),
+    ("link_batches_read", Counter::LinkBatchesRead),
+    ("link_batches_written", Counter::LinkBatchesWritten),
+    ("link_requests", Counter::LinkRequests),
+];
+
+const LINK_MEANS: [(&str, Counter, Counter); 4] = [
+    (
+        "link_requests_per_read",
+        Counter::LinkRequests,
+        Counter::LinkReads,
+    ),
+    (
+        "link_requests_per_write",
+        Counter::LinkRequests,
+        Counter::LinkWrites,
+    ),
+    (
+        "link_bytes_per_read",
+        Counter::LinkBytesRead,
+        Counter::LinkReads,
+    ),
+    (
+        "link_bytes_per_write",
+        Counter::LinkBytesWritten,
+        Counter::LinkWrites,
+    ),
+];
+
+pub(super) fn stats(call: &Call<'_>, report: &mut Report) {
+    let totals = call.store.stats.since_reset();
+    for (name, counter) in STATS {
+        report.field(name, totals.get(counter));
+    }
+    report.field(
+        "instantaneous_ops_per_sec",
+        call.store.gauges.commands_per_second(),
+    );
+    report.zeros(&[
+        "evicted_keys",
+        "evicted_clients",
+        "pubsub_channels",
+        "pubsub_patterns",
+    ]);
+}
+
+pub(super) fn link(call: &Call<'_>, report: &mut Report) {
+    let ever = call.store.stats.since_start();
+    let (opened, closed) = (
+        ever.get(Counter::LinksOpened),
+        ever.get(Counter::LinksClosed),
+    );
+    // The two are not read at one instant.
+    report.field("links", opened.saturating_sub(closed));
+    let totals = call.store.stats.since_reset();
+    for (name, counter) in LINK {
+        report.field(name, totals.get(counter));
+    }
+    for (name, total, count) in LINK_MEANS {
+        report.mean(name, totals.get(total), totals.get(count));
+    }
+}

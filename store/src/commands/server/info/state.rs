@@ -1,0 +1,98 @@
+//! The sections of INFO that show the server as it is now.
+
+use super::report::Report;
+use crate::commands::Call;
+use crate::commands::server::REDIS_VERSION;
+
+const SECONDS_PER_DAY: u64 = 24 * 60 * 60;
+
+pub(super) fn server(call: &Call<'_>, report: &mut Report) {
+    let process = call.store.host.process_facts();
+    let uptime_seconds = call.now.seconds_since(call.store.started.millis());
+    report.field("redis_version", REDIS_VERSION);
+    report.field("vsockv_version", env!("CARGO_PKG_VERSION"));
+    report.field("redis_mode", "standalone");
+    report.field("os", process.operating_system);
+    report.field("arch_bits", usize::BITS);
+    report.field("process_id", process.id);
+    report.field("run_id", &call.store.run_id);
+    report.field("tcp_port", process.tcp_port);
+    report.field("server_time_usec", call.now.micros());
+    report.field("uptime_in_seconds", uptime_seconds);
+    report.field("uptime_in_days", uptime_seconds / SECONDS_PER_DAY);
+    report.field("workers", call.settings.workers);
+    report.field("listeners", process.listeners.join(","));
+}
+
+pub(super) fn clients(call: &Call<'_>, report: &mut Report) {
+    report.field("connected_clients", call.store.clients.list().len());
+    report.field("maxclients", call.settings.max_clients);
+    report.zeros(&[
+        "blocked_clients",
+        "tracking_clients",
+        "pubsub_clients",
+        "watching_clients",
+    ]);
+}
+
+pub(super) fn memory(call: &Call<'_>, report: &mut Report) {
+    let process = call.store.host.process_facts();
+    let memory = call.store.measure_memory();
+    report.size("used_memory", memory.used_bytes());
+    report.size("used_memory_rss", process.resident_bytes);
+    report.size("used_memory_peak", memory.peak_bytes);
+    report.field("used_memory_overhead", memory.overhead_bytes());
+    report.field("used_memory_dataset", memory.entry_bytes);
+    report.size("total_system_memory", process.system_memory_bytes);
+    report.size("maxmemory", 0);
+    report.field("maxmemory_policy", call.settings.eviction_policy);
+    report.field("mem_clients_normal", memory.client_bytes);
+}
+
+pub(super) fn persistence(_: &Call<'_>, report: &mut Report) {
+    report.zeros(&[
+        "loading",
+        "async_loading",
+        "rdb_bgsave_in_progress",
+        "rdb_saves",
+        "aof_enabled",
+        "aof_rewrite_in_progress",
+    ]);
+}
+
+pub(super) fn replication(_: &Call<'_>, report: &mut Report) {
+    report.field("role", "master");
+    report.zeros(&[
+        "connected_slaves",
+        "master_repl_offset",
+        "repl_backlog_active",
+    ]);
+}
+
+pub(super) fn cpu(call: &Call<'_>, report: &mut Report) {
+    let process = call.store.host.process_facts();
+    for (name, time) in [
+        ("used_cpu_sys", process.system_time),
+        ("used_cpu_user", process.user_time),
+    ] {
+        report.field(name, format_args!("{:.6}", time.as_secs_f64()));
+    }
+}
+
+pub(super) fn cluster(_: &Call<'_>, report: &mut Report) {
+    report.field("cluster_enabled", 0);
+}
+
+pub(super) fn keyspace(call: &Call<'_>, report: &mut Report) {
+    for database in 0..call.store.keyspace.database_count() {
+        let census = call.store.keyspace.census(database);
+        let (keys, expiring) = (census.keys, census.expiring_keys);
+        if keys > 0 {
+            let mean_ttl = call.keyspace().sampled_mean_ttl(database);
+            report.field(
+                &format!("db{database}"),
+                format_args!("keys={keys},expires={expiring},avg_ttl={mean_ttl},subexpiry=0"),
+            );
+        }
+    }
+}

@@ -1,0 +1,108 @@
+//! The figures of INFO that need watching over time: the peak of memory and the rate of commands.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
+
+use parking_lot::Mutex;
+
+use crate::stats::Counter;
+use crate::store::Store;
+use crate::time::{Time, UnixMillis};
+
+/// A sample visits every shard and every client, so it is rare.
+const SAMPLE_INTERVAL_MILLIS: u64 = 1000;
+
+pub(crate) struct Gauges {
+    peak_bytes: AtomicUsize,
+    commands_per_second: AtomicU64,
+    latest: Mutex<Sample>,
+}
+
+struct Sample {
+    taken_at: UnixMillis,
+    commands: u64,
+}
+
+/// The memory that the store accounts for.
+#[derive(Default)]
+pub(crate) struct Memory {
+    pub(crate) entry_bytes: usize,
+    table_bytes: usize,
+    pub(crate) client_bytes: usize,
+    /// The most that any measurement has found in use.
+    pub(crate) peak_bytes: usize,
+}
+
+impl Gauges {
+    pub(crate) fn new(now: Time) -> Self {
+        Self {
+            peak_bytes: AtomicUsize::new(0),
+            commands_per_second: AtomicU64::new(0),
+            latest: Mutex::new(Sample {
+                taken_at: now.millis(),
+                commands: 0,
+            }),
+        }
+    }
+
+    /// The rate between the two latest samples.
+    pub(crate) fn commands_per_second(&self) -> u64 {
+        self.commands_per_second.load(Relaxed)
+    }
+}
+
+impl Memory {
+    pub(crate) fn used_bytes(&self) -> usize {
+        self.entry_bytes + self.overhead_bytes()
+    }
+
+    pub(crate) fn overhead_bytes(&self) -> usize {
+        self.table_bytes + self.client_bytes
+    }
+}
+
+impl Store {
+    /// Takes a sample if one is due and no other worker is taking it.
+    pub(crate) fn sample_gauges(&self, now: Time) {
+        let Some(mut latest) = self.gauges.latest.try_lock() else {
+            return;
+        };
+        // The wall clock can be set back, which must not stop the sampling.
+        let elapsed_millis = now.millis().abs_diff(latest.taken_at);
+        if elapsed_millis < SAMPLE_INTERVAL_MILLIS {
+            return;
+        }
+        let commands = self.stats.since_start().get(Counter::CommandsProcessed);
+        let rate = commands
+            .saturating_sub(latest.commands)
+            .saturating_mul(1000)
+            / elapsed_millis;
+        self.gauges.commands_per_second.store(rate, Relaxed);
+        *latest = Sample {
+            taken_at: now.millis(),
+            commands,
+        };
+        self.measure_memory();
+    }
+
+    /// Adds up the keys and the clients' buffers, and raises the peak to that sum.
+    pub(crate) fn measure_memory(&self) -> Memory {
+        let mut memory = Memory::default();
+        for database in 0..self.keyspace.database_count() {
+            let census = self.keyspace.census(database);
+            memory.entry_bytes += census.entry_bytes;
+            memory.table_bytes += census.table_bytes;
+        }
+        for record in self.clients.list() {
+            memory.client_bytes += record.query_bytes.load(Relaxed);
+            memory.client_bytes += record.output_bytes.load(Relaxed);
+        }
+        let used_bytes = memory.used_bytes();
+        memory.peak_bytes = self
+            .gauges
+            .peak_bytes
+            .fetch_max(used_bytes, Relaxed)
+            .max(used_bytes);
+        memory
+    }
+}
