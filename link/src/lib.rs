@@ -1,1 +1,25 @@
 //! Addresses, sockets and the batch framing of vsockv.
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `address` | parses `vsock:`, `tcp:`, `unix:` and `hybrid:` addresses |
+//! | `socket` | listens, connects, reads and writes, alike for all four |
+//! | `framing` | the link protocol, as a state machine without I/O |
+//! | `transport` | carries that protocol over a socket |
+
+mod address;
+mod framing;
+mod socket;
+mod transport;
+
+pub use address::{Address, AddressError};
+pub use framing::{
+    Batch, Endpoints, Event, Frame, Health, Inbox, Link, LinkError, Preface, Role, StreamId,
+    StreamMap,
+};
+pub use socket::{Accepted, Listener, Socket, raise_descriptor_limit};
+pub use transport::{Traffic, Transport, TransportError};
+
+/// The size of a full batch, and the most that one system call reads or writes: some kernels and
+/// hypervisors silently corrupt larger VSOCK writes.
+pub const MESSAGE_MAX_BYTES: usize = 32 * 1024;

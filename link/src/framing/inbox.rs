@@ -1,0 +1,82 @@
+//! Cuts received bytes into batches, and checks them.
+
+use super::{BATCH_HEADER_BYTES, Frame, LinkError};
+use crate::MESSAGE_MAX_BYTES;
+
+/// The receiving buffer of one link.
+pub struct Inbox {
+    /// Room for an unfinished batch and one more read.
+    buffer: Box<[u8]>,
+    start: usize,
+    end: usize,
+    /// Each checksum continues the one before, so a lost or repeated batch fails too.
+    checksum: u32,
+}
+
+impl Default for Inbox {
+    fn default() -> Self {
+        Self {
+            buffer: vec![0; 2 * MESSAGE_MAX_BYTES].into(),
+            start: 0,
+            end: 0,
+            checksum: 0,
+        }
+    }
+}
+
+impl Inbox {
+    /// Where to read to. Take all whole batches first, and there is room for a full read.
+    pub fn space(&mut self) -> &mut [u8] {
+        self.buffer.copy_within(self.start..self.end, 0);
+        (self.start, self.end) = (0, self.end - self.start);
+        &mut self.buffer[self.end..]
+    }
+
+    /// Reports that `count` bytes were read into the space.
+    pub fn fill(&mut self, count: usize) {
+        self.end += count;
+    }
+
+    /// The next batch, once all of it has arrived.
+    pub fn next_batch(&mut self) -> Result<Option<Batch<'_>>, LinkError> {
+        let received = &self.buffer[self.start..self.end];
+        let Some(&[a, b, c, d, ref checksum @ ..]) = received.first_chunk::<BATCH_HEADER_BYTES>()
+        else {
+            return Ok(None);
+        };
+        // Checked by itself, or a damaged length would leave us waiting for bytes that never come.
+        let (length, inverted) = (u16::from_le_bytes([a, b]), u16::from_le_bytes([c, d]));
+        let allowed = BATCH_HEADER_BYTES..=MESSAGE_MAX_BYTES;
+        if inverted != !length || !allowed.contains(&length.into()) {
+            return Err(LinkError::BadBatchLength);
+        }
+        let Some(frames) = received.get(BATCH_HEADER_BYTES..length.into()) else {
+            return Ok(None);
+        };
+        self.checksum = crc32c::crc32c_append(self.checksum, frames);
+        if self.checksum != u32::from_le_bytes(*checksum) {
+            return Err(LinkError::BadChecksum);
+        }
+        self.start += usize::from(length);
+        Ok(Some(Batch { rest: frames }))
+    }
+}
+
+/// The frames of one batch whose checksum holds. It ends after its first error.
+#[derive(Clone)]
+pub struct Batch<'a> {
+    rest: &'a [u8],
+}
+
+impl<'a> Iterator for Batch<'a> {
+    type Item = Result<Frame<'a>, LinkError>;
+
+    #[inline]
+    fn next(&mut self) -> Option<Self::Item> {
+        let split = Frame::split(std::mem::take(&mut self.rest))?;
+        Some(split.map(|(frame, rest)| {
+            self.rest = rest;
+            frame
+        }))
+    }
+}

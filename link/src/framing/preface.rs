@@ -1,0 +1,89 @@
+//! The 32 bytes with which each side of a link introduces itself.
+
+use std::ops::RangeInclusive;
+
+use super::LinkError;
+
+/// The first byte starts neither RESP, nor UTF-8 text, nor TLS. The line break makes a plain
+/// Redis answer with an error instead of waiting.
+const MAGIC: [u8; 8] = *b"\xf5vsockv\n";
+const VERSIONS: RangeInclusive<u16> = 1..=1;
+const WINDOW_BYTES: RangeInclusive<u32> = 1024..=4 * 1024 * 1024;
+const CHECKED_BYTES: usize = Preface::BYTES - size_of::<u32>();
+
+/// What one side tells the other before the first batch.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Preface {
+    /// How much data this side accepts on one stream before it has returned credit.
+    pub stream_window_bytes: u32,
+    /// The same for all streams together.
+    pub link_window_bytes: u32,
+    /// How many workers a server has, each of which needs a link. A dialer says zero.
+    pub workers: u16,
+}
+
+impl Preface {
+    /// The length on the wire.
+    pub const BYTES: usize = 32;
+
+    /// A preface with the usual windows.
+    pub fn new(workers: u16) -> Self {
+        // Above what a VSOCK carries in one round trip, and below what fills its transmit queue.
+        const USUAL_WINDOW_BYTES: u32 = 256 * 1024;
+        Self {
+            stream_window_bytes: USUAL_WINDOW_BYTES,
+            link_window_bytes: USUAL_WINDOW_BYTES,
+            workers,
+        }
+    }
+
+    /// Whether a connection that starts with `bytes` can be a link.
+    pub fn may_start(bytes: &[u8]) -> bool {
+        bytes.iter().zip(&MAGIC).all(|(seen, magic)| seen == magic)
+    }
+
+    /// The bytes on the wire.
+    pub fn encode(&self) -> Vec<u8> {
+        let (features, reserved) = (0u32, 0u16);
+        let mut bytes = MAGIC.to_vec();
+        bytes.extend(VERSIONS.start().to_le_bytes());
+        bytes.extend(VERSIONS.end().to_le_bytes());
+        bytes.extend(features.to_le_bytes());
+        bytes.extend(self.stream_window_bytes.to_le_bytes());
+        bytes.extend(self.link_window_bytes.to_le_bytes());
+        bytes.extend(self.workers.to_le_bytes());
+        bytes.extend(reserved.to_le_bytes());
+        bytes.extend(crc32c::crc32c(&bytes).to_le_bytes());
+        bytes
+    }
+
+    /// Reads the peer's preface, or returns `None` if `bytes` is only the start of one. A feature
+    /// is in use only if both sides offer it, so the peer's unknown ones are ignored.
+    pub fn decode(bytes: &[u8]) -> Result<Option<Self>, LinkError> {
+        if !Self::may_start(bytes) {
+            return Err(LinkError::NotALink);
+        }
+        let Some(bytes) = bytes.first_chunk::<{ Self::BYTES }>() else {
+            return Ok(None);
+        };
+        let u16_at = |at: usize| u16::from_le_bytes([bytes[at], bytes[at + 1]]);
+        let u32_at = |at: usize| u32::from(u16_at(at)) | u32::from(u16_at(at + 2)) << 16;
+        if u32_at(CHECKED_BYTES) != crc32c::crc32c(&bytes[..CHECKED_BYTES]) {
+            return Err(LinkError::BadPreface);
+        }
+        let (oldest, newest) = (u16_at(8), u16_at(10));
+        if oldest.max(*VERSIONS.start()) > newest.min(*VERSIONS.end()) {
+            return Err(LinkError::NoCommonVersion { oldest, newest });
+        }
+        let windows = [u32_at(16), u32_at(20)];
+        if !windows.iter().all(|window| WINDOW_BYTES.contains(window)) {
+            return Err(LinkError::BadPreface);
+        }
+        Ok(Some(Self {
+            stream_window_bytes: windows[0],
+            link_window_bytes: windows[1],
+            workers: u16_at(24),
+        }))
+    }
+}

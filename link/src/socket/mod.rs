@@ -1,0 +1,131 @@
+//! Stream sockets of every address kind, behind one type.
+
+mod connect;
+mod listener;
+mod registration;
+mod vsock;
+
+use std::future::poll_fn;
+use std::io::{self, ErrorKind, Read};
+use std::net::Shutdown;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::time::timeout;
+
+pub use self::listener::{Accepted, Listener};
+use self::registration::Registration;
+use crate::MESSAGE_MAX_BYTES;
+
+/// How long a closing connection goes on discarding its peer's input.
+const LINGER_MAX: Duration = Duration::from_secs(5);
+/// The pause in that input which ends it sooner.
+const LINGER_QUIET: Duration = Duration::from_millis(500);
+const DISCARD_BYTES: usize = 4096;
+
+/// A connected socket, used by one task. No call moves more than [`MESSAGE_MAX_BYTES`].
+pub struct Socket {
+    registration: Registration,
+}
+
+impl Socket {
+    /// Attaches a non-blocking socket to the current thread's runtime.
+    pub fn new(socket: socket2::Socket) -> io::Result<Self> {
+        Registration::new(socket).map(|registration| Self { registration })
+    }
+
+    /// Detaches the socket, so that another thread's runtime can take it.
+    pub fn detach(self) -> io::Result<socket2::Socket> {
+        self.registration.into_socket()
+    }
+
+    /// Reads into `buffer`. Zero means that the peer has finished sending.
+    pub fn poll_read(
+        &mut self,
+        cx: &mut Context<'_>,
+        buffer: &mut [u8],
+    ) -> Poll<io::Result<usize>> {
+        let room = buffer.len().min(MESSAGE_MAX_BYTES);
+        loop {
+            let mut readiness = ready!(self.registration.poll_readable(cx))?;
+            match readiness.get_inner().read(&mut buffer[..room]) {
+                Ok(count) => {
+                    // A short read has emptied the socket; asking again would waste a call.
+                    if 0 < count && count < room {
+                        readiness.clear_ready();
+                    }
+                    return Poll::Ready(Ok(count));
+                }
+                Err(error) if error.kind() == ErrorKind::WouldBlock => readiness.clear_ready(),
+                // VSOCK on Linux 4.14 reports a peer's close this way.
+                Err(error) if error.kind() == ErrorKind::NotConnected => return Poll::Ready(Ok(0)),
+                Err(error) if error.kind() == ErrorKind::Interrupted => {}
+                Err(error) => return Poll::Ready(Err(error)),
+            }
+        }
+    }
+
+    /// Writes the start of `bytes`.
+    ///
+    /// A VSOCK writer that is waiting may never hear of its peer's close, so whoever waits here
+    /// must be reading too, or have a deadline.
+    pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        let bytes = &bytes[..bytes.len().min(MESSAGE_MAX_BYTES)];
+        let send = |socket: &socket2::Socket| socket.send_with_flags(bytes, libc::MSG_NOSIGNAL);
+        self.registration.poll_write_with(cx, send)
+    }
+
+    /// Reads into `buffer`, waiting for at least one byte or the end.
+    pub async fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        poll_fn(|cx| self.poll_read(cx, buffer)).await
+    }
+
+    /// Writes all of `bytes`.
+    pub async fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
+        while !bytes.is_empty() {
+            let count = poll_fn(|cx| self.poll_write(cx, bytes)).await?;
+            bytes = &bytes[count..];
+        }
+        Ok(())
+    }
+
+    /// Closes without losing what has been written.
+    ///
+    /// Closing a socket that has unread input resets the connection, which can destroy the last
+    /// reply on its way. So this says that nothing more will come, and discards input until the
+    /// peer closes too or falls quiet.
+    pub async fn close_gently(mut self) {
+        let socket = self.registration.socket();
+        if socket.and_then(|s| s.shutdown(Shutdown::Write)).is_ok() {
+            let mut buffer = vec![0; DISCARD_BYTES];
+            let discarding = async {
+                while let Ok(Ok(1..)) = timeout(LINGER_QUIET, self.read(&mut buffer)).await {}
+            };
+            let _ = timeout(LINGER_MAX, discarding).await;
+        }
+    }
+
+    /// Throws input away, and is ready once there will be no more.
+    pub fn poll_discard(&mut self, cx: &mut Context<'_>) -> Poll<()> {
+        // The runtime's budget for one task ends this loop.
+        while let Ok(1..) = ready!(self.poll_read(cx, &mut [0; DISCARD_BYTES])) {}
+        Poll::Ready(())
+    }
+}
+
+/// Lets the process open as many descriptors as it can get, and returns that number.
+///
+/// An enclave starts its program with a hard limit of 4096, which root may raise too.
+pub fn raise_descriptor_limit() -> u64 {
+    /// The kernel's default for `fs.nr_open`.
+    const WANTED: u64 = 1 << 20;
+    let hard = getrlimit(Resource::Nofile).maximum.unwrap_or(WANTED);
+    for limit in [hard.max(WANTED), hard] {
+        let (current, maximum) = (Some(limit), Some(limit));
+        if setrlimit(Resource::Nofile, Rlimit { current, maximum }).is_ok() {
+            break;
+        }
+    }
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}

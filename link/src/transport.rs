@@ -1,0 +1,190 @@
+//! Carries a [`Link`] over a [`Socket`]: the handshake, reads, writes and the heartbeat's timer.
+
+use std::io;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::time::{Instant, Interval, MissedTickBehavior, interval_at, timeout};
+
+use crate::{Address, Batch, Inbox, Link, LinkError, MESSAGE_MAX_BYTES, Preface, Role, Socket};
+
+const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
+const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Why a link did not come up, or went down.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum TransportError {
+    /// The protocol was broken, or the peer said why it left.
+    #[error(transparent)]
+    Link(#[from] LinkError),
+    /// The socket failed.
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    /// The peer left without a word.
+    #[error("the peer closed the connection")]
+    Closed,
+    /// The handshake took too long.
+    #[error("the peer did not finish the handshake within {HANDSHAKE_TIMEOUT:?}")]
+    HandshakeTimeout,
+}
+
+/// What has crossed a link.
+#[derive(Clone, Copy, Debug, Default)]
+#[non_exhaustive]
+pub struct Traffic {
+    /// Reads that returned bytes.
+    pub reads: usize,
+    /// Writes that took bytes.
+    pub writes: usize,
+    /// Writes of exactly [`MESSAGE_MAX_BYTES`].
+    pub full_writes: usize,
+    /// Bytes read.
+    pub bytes_read: usize,
+    /// Bytes written.
+    pub bytes_written: usize,
+    /// Batches received.
+    pub batches_read: usize,
+    /// Batches sent.
+    pub batches_written: usize,
+}
+
+/// The I/O of one link. The [`Link`] is kept apart, so that it can be used while a received batch
+/// is being read.
+pub struct Transport {
+    socket: Socket,
+    inbox: Inbox,
+    ticks: Interval,
+    traffic: Traffic,
+}
+
+impl Transport {
+    /// Connects, and brings a link up that is dropped after `silence`.
+    pub async fn dial(
+        address: &Address,
+        silence: Duration,
+    ) -> Result<(Self, Link), TransportError> {
+        let ours = Preface::new(0);
+        let handshake = async {
+            let mut socket = Socket::connect(address).await?;
+            socket.write_all(&ours.encode()).await?;
+            let theirs = read_preface(&mut socket, Vec::new()).await?;
+            Ok((
+                Self::new(socket),
+                Link::new(Role::Dialer, ours, theirs, silence),
+            ))
+        };
+        let finished = timeout(HANDSHAKE_TIMEOUT, handshake).await;
+        finished.unwrap_or(Err(TransportError::HandshakeTimeout))
+    }
+
+    /// Brings a link up on a connection from which `received` has been read already.
+    pub async fn accept(
+        mut socket: Socket,
+        received: Vec<u8>,
+        ours: Preface,
+        silence: Duration,
+    ) -> Result<(Self, Link), TransportError> {
+        let handshake = async {
+            let theirs = read_preface(&mut socket, received).await;
+            // Even a dialer that is refused learns our versions.
+            socket.write_all(&ours.encode()).await?;
+            Ok((
+                Self::new(socket),
+                Link::new(Role::Acceptor, ours, theirs?, silence),
+            ))
+        };
+        let finished = timeout(HANDSHAKE_TIMEOUT, handshake).await;
+        finished.unwrap_or(Err(TransportError::HandshakeTimeout))
+    }
+
+    fn new(socket: Socket) -> Self {
+        let mut ticks = interval_at(Instant::now() + Link::TICK, Link::TICK);
+        ticks.set_missed_tick_behavior(MissedTickBehavior::Delay);
+        Self {
+            socket,
+            inbox: Inbox::default(),
+            ticks,
+            traffic: Traffic::default(),
+        }
+    }
+
+    /// Reads once; then take the batches. Returns whether more is likely to be waiting.
+    pub fn poll_read(&mut self, cx: &mut Context<'_>) -> Poll<Result<bool, TransportError>> {
+        let count = ready!(self.socket.poll_read(cx, self.inbox.space()))?;
+        if count == 0 {
+            return Poll::Ready(Err(TransportError::Closed));
+        }
+        self.inbox.fill(count);
+        self.traffic.reads += 1;
+        self.traffic.bytes_read += count;
+        Poll::Ready(Ok(count == MESSAGE_MAX_BYTES))
+    }
+
+    /// The next batch that has been read whole.
+    pub fn next_batch(&mut self) -> Result<Option<Batch<'_>>, LinkError> {
+        let batch = self.inbox.next_batch()?;
+        self.traffic.batches_read += usize::from(batch.is_some());
+        Ok(batch)
+    }
+
+    /// Writes the link's sealed batches, and is ready when none is left.
+    pub fn poll_write(&mut self, cx: &mut Context<'_>, link: &mut Link) -> Poll<io::Result<()>> {
+        self.traffic.batches_written += link.take_batch_count();
+        while !link.next_write().is_empty() {
+            let count = ready!(self.socket.poll_write(cx, link.next_write()))?;
+            link.mark_written(count);
+            self.traffic.writes += 1;
+            self.traffic.full_writes += usize::from(count == MESSAGE_MAX_BYTES);
+            self.traffic.bytes_written += count;
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Runs the link's heartbeat if a tick is due, and has the task woken for the next.
+    pub fn keep_alive(&mut self, cx: &mut Context<'_>, link: &mut Link) -> Result<(), LinkError> {
+        while self.ticks.poll_tick(cx).is_ready() {
+            link.handle_tick()?;
+        }
+        Ok(())
+    }
+
+    /// What has crossed since the last call.
+    pub fn take_traffic(&mut self) -> Traffic {
+        std::mem::take(&mut self.traffic)
+    }
+
+    /// Sends what is left and the reason for leaving, if the peer still listens, and closes.
+    pub async fn leave(mut self, mut link: Link, reason: &str) {
+        link.say_farewell(reason);
+        link.flush();
+        let leaving = async {
+            if std::future::poll_fn(|cx| self.poll_write(cx, &mut link))
+                .await
+                .is_ok()
+            {
+                self.socket.close_gently().await;
+            }
+        };
+        let _ = timeout(FAREWELL_TIMEOUT, leaving).await;
+    }
+}
+
+async fn read_preface(
+    socket: &mut Socket,
+    mut received: Vec<u8>,
+) -> Result<Preface, TransportError> {
+    loop {
+        match Preface::decode(&received)? {
+            // A dialer has to wait for the answer before it sends a batch.
+            Some(_) if received.len() > Preface::BYTES => return Err(LinkError::BadPreface.into()),
+            Some(preface) => return Ok(preface),
+            None => {}
+        }
+        let mut buffer = vec![0; Preface::BYTES - received.len()];
+        match socket.read(&mut buffer).await? {
+            0 => return Err(TransportError::Closed),
+            count => received.extend(&buffer[..count]),
+        }
+    }
+}
