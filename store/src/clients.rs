@@ -77,18 +77,16 @@ struct Registry {
 }
 
 impl Clients {
-    /// Adds a client, unless there are `max_clients` already.
+    /// Makes a client's record, and lists it unless there are `max_clients` already. Returns
+    /// whether it did.
     pub(crate) fn admit(
         &self,
         peer: Peer,
         waker: Waker,
         now: Time,
         max_clients: usize,
-    ) -> Option<Arc<ClientRecord>> {
+    ) -> (Arc<ClientRecord>, bool) {
         let mut registry = self.0.lock();
-        if registry.records.len() >= max_clients {
-            return None;
-        }
         registry.last_id += 1;
         let record = Arc::new(ClientRecord {
             id: registry.last_id,
@@ -104,8 +102,11 @@ impl Clients {
             killed: AtomicBool::new(false),
             waker,
         });
-        registry.records.insert(record.id, Arc::clone(&record));
-        Some(record)
+        let admitted = registry.records.len() < max_clients;
+        if admitted {
+            registry.records.insert(record.id, Arc::clone(&record));
+        }
+        (record, admitted)
     }
 
     pub(crate) fn forget(&self, id: u64) {

@@ -10,7 +10,7 @@ use crate::commands::Call;
 use crate::config::Settings;
 use crate::keyspace::{Backlog, Prefetcher};
 use crate::resp::{Lookahead, Parsed};
-use crate::session::{Ending, Session, TooManyClients};
+use crate::session::{Ending, Session};
 use crate::stats::{Counter, Counters};
 use crate::store::Store;
 use crate::time::Time;
@@ -36,21 +36,20 @@ impl Executor {
         }
     }
 
-    /// Admits a client. Another worker wakes `waker` when it has ended the session.
-    pub fn connect(
-        &mut self,
-        peer: Peer,
-        waker: Waker,
-        now: Time,
-    ) -> Result<Session, TooManyClients> {
+    /// Starts a client's session. Another worker wakes `waker` when it has ended the session.
+    pub fn connect(&mut self, peer: Peer, waker: Waker, now: Time) -> Session {
         self.refresh_settings();
         let max_clients = self.settings.max_clients;
-        let Some(record) = self.store.clients.admit(peer, waker, now, max_clients) else {
+        let (record, admitted) = self.store.clients.admit(peer, waker, now, max_clients);
+        let mut session = Session::new(Arc::clone(&self.store), record);
+        if admitted {
+            self.count(Counter::ConnectionsReceived, 1);
+        } else {
             self.count(Counter::ConnectionsRejected, 1);
-            return Err(TooManyClients);
-        };
-        self.count(Counter::ConnectionsReceived, 1);
-        Ok(Session::new(Arc::clone(&self.store), record))
+            session.replies.error(b"ERR max number of clients reached");
+            session.end(Ending::Refused);
+        }
+        session
     }
 
     /// Says that `input` will soon be executed. Announcing the input of many clients first lets

@@ -35,7 +35,7 @@ pub use config::{ConfigError, LogLevel, Settings};
 pub use executor::Executor;
 pub use keyspace::Backlog;
 pub use resp::{Arguments, Parsed, Parser, ProtocolError, Replies};
-pub use session::{Ending, Session, TooManyClients};
+pub use session::{Ending, Session};
 pub use stats::Counter;
 pub use store::{Host, ProcessFacts, Store};
 pub use time::Time;

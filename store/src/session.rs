@@ -7,16 +7,6 @@ use crate::clients::ClientRecord;
 use crate::resp::{Parser, ProtocolError, Replies};
 use crate::store::Store;
 
-/// The server is at `maxclients`.
-#[derive(Debug, thiserror::Error)]
-#[error("a client was refused: maxclients is reached; raise it, or close idle clients")]
-pub struct TooManyClients;
-
-impl TooManyClients {
-    /// What to send the client before closing it.
-    pub const REPLY: &[u8] = b"-ERR max number of clients reached\r\n";
-}
-
 /// Why a session takes no more requests. The messages are fit for the log: they quote nothing
 /// that the client sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -25,6 +15,9 @@ pub enum Ending {
     /// QUIT, a half-close, or the server's stop.
     #[error("it is finished")]
     Finished,
+    /// The server was at `maxclients`.
+    #[error("maxclients is reached; raise that, or close idle clients")]
+    Refused,
     /// A malformed request.
     #[error("it sent a malformed request")]
     Protocol(ProtocolError),
@@ -106,6 +99,11 @@ impl Session {
             return Some(Ending::Killed);
         }
         self.client.ending.filter(|_| self.replies.is_empty())
+    }
+
+    /// Whether the client was turned away. Its only reply says so.
+    pub fn is_refused(&self) -> bool {
+        self.client.ending == Some(Ending::Refused)
     }
 
     /// Takes no more requests. The replies to earlier ones are still to be sent.
