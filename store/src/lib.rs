@@ -24,6 +24,8 @@ mod gauges;
 mod glob;
 mod keyspace;
 mod long_double;
+#[cfg(test)]
+mod manual;
 mod resp;
 mod session;
 mod stats;

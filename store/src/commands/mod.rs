@@ -9,6 +9,8 @@ mod connection;
 mod error;
 mod help;
 mod keys;
+#[cfg(test)]
+mod manual;
 mod numbers;
 mod options;
 mod presets;

@@ -104,7 +104,7 @@ pub(crate) const DIRECTIVES: &[Directive] = &[
     Directive {
         name: "workers",
         form: "COUNT",
-        summary: "Sets the number of serving threads",
+        summary: "Sets the number of serving threads, from 1 to 1024",
         mutable: false,
         takes_list: false,
         set: |s, text| {
@@ -117,7 +117,7 @@ pub(crate) const DIRECTIVES: &[Directive] = &[
     Directive {
         name: "link-timeout",
         form: "SECONDS",
-        summary: "Closes a link to a shim after this much silence",
+        summary: "Closes a link to a shim after this much silence, at least 3 seconds",
         mutable: false,
         takes_list: false,
         set: |s, text| seconds(text, LINK_TIMEOUT_MIN_SECONDS).map(|time| s.link_timeout = time),
@@ -144,7 +144,7 @@ pub(crate) const DIRECTIVES: &[Directive] = &[
     Directive {
         name: "databases",
         form: "COUNT",
-        summary: "Sets the number of databases",
+        summary: "Sets the number of databases, from 1 to 16384",
         mutable: false,
         takes_list: false,
         set: |s, text| integer(text, 1..=DATABASES_MAX).map(|count| s.databases = count),

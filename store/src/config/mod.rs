@@ -5,6 +5,8 @@
 mod directives;
 mod error;
 mod events;
+#[cfg(test)]
+mod manual;
 mod output_limits;
 mod settings;
 mod source;
