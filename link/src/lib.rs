@@ -6,9 +6,11 @@
 //! | `socket` | listens, connects, reads and writes, alike for all four |
 //! | `framing` | the link protocol, as a state machine without I/O |
 //! | `transport` | carries that protocol over a socket |
+//! | [`process`] | the log, the signals and the limits that all three programs set up alike |
 
 mod address;
 mod framing;
+pub mod process;
 mod socket;
 mod transport;
 
@@ -17,7 +19,7 @@ pub use framing::{
     Batch, Endpoints, Event, Frame, Health, Inbox, Link, LinkError, Preface, Role, StreamId,
     StreamMap,
 };
-pub use socket::{Accepted, Listener, Socket, raise_descriptor_limit};
+pub use socket::{Accepted, Listener, Socket};
 pub use transport::{Traffic, Transport, TransportError};
 
 /// The size of a full batch, and the most that one system call reads or writes: some kernels and

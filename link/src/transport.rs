@@ -155,18 +155,20 @@ impl Transport {
     }
 
     /// Sends what is left and the reason for leaving, if the peer still listens, and closes.
-    pub async fn leave(mut self, mut link: Link, reason: &str) {
+    pub fn leave(mut self, link: &mut Link, reason: &str) -> impl Future<Output = ()> + use<> {
         link.say_farewell(reason);
         link.flush();
-        let leaving = async {
-            if std::future::poll_fn(|cx| self.poll_write(cx, &mut link))
-                .await
-                .is_ok()
-            {
+        let mut rest = Vec::new();
+        while let bytes @ [_, ..] = link.next_write() {
+            rest.extend_from_slice(bytes);
+            link.mark_written(bytes.len());
+        }
+        let leaving = async move {
+            if self.socket.write_all(&rest).await.is_ok() {
                 self.socket.close_gently().await;
             }
         };
-        let _ = timeout(FAREWELL_TIMEOUT, leaving).await;
+        async { drop(timeout(FAREWELL_TIMEOUT, leaving).await) }
     }
 }
 

@@ -28,7 +28,6 @@ pub enum Role {
 
 /// What a received frame means for the owner of the streams.
 #[derive(Debug, PartialEq, Eq)]
-#[non_exhaustive]
 pub enum Event<'a> {
     /// A client has connected.
     Opened(StreamId, Endpoints),

@@ -11,7 +11,6 @@ use std::net::Shutdown;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use tokio::time::timeout;
 
 pub use self::listener::{Accepted, Listener};
@@ -112,20 +111,4 @@ impl Socket {
         while let Ok(1..) = ready!(self.poll_read(cx, &mut [0; DISCARD_BYTES])) {}
         Poll::Ready(())
     }
-}
-
-/// Lets the process open as many descriptors as it can get, and returns that number.
-///
-/// An enclave starts its program with a hard limit of 4096, which root may raise too.
-pub fn raise_descriptor_limit() -> u64 {
-    /// The kernel's default for `fs.nr_open`.
-    const WANTED: u64 = 1 << 20;
-    let hard = getrlimit(Resource::Nofile).maximum.unwrap_or(WANTED);
-    for limit in [hard.max(WANTED), hard] {
-        let (current, maximum) = (Some(limit), Some(limit));
-        if setrlimit(Resource::Nofile, Rlimit { current, maximum }).is_ok() {
-            break;
-        }
-    }
-    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
 }

@@ -45,12 +45,18 @@ impl Replies {
         self.len() == 0
     }
 
-    /// The waiting bytes, oldest first.
-    pub fn chunks(&self) -> impl Iterator<Item = &[u8]> {
+    /// The oldest `count` of the waiting bytes, in order.
+    #[inline]
+    pub fn chunks_up_to(&self, mut count: usize) -> impl Iterator<Item = &[u8]> {
         let mut skipped = self.sent_bytes;
         let sealed = self.sealed.iter().map(|chunk| chunk.as_slice());
         let chunks = sealed.chain([self.open.as_slice()]);
-        chunks.map(move |chunk| &chunk[mem::take(&mut skipped)..])
+        chunks.map_while(move |chunk| {
+            let chunk = &chunk[mem::take(&mut skipped)..];
+            let (wanted, taken) = (count > 0, chunk.len().min(count));
+            count -= taken;
+            wanted.then_some(&chunk[..taken])
+        })
     }
 
     /// Forgets the oldest `count` bytes, which have been sent.
@@ -235,10 +241,10 @@ mod tests {
                 replies.bulk(value);
             }
             let count = random.usize(0..=replies.len());
-            sent.extend(replies.chunks().flatten().take(count));
+            sent.extend(replies.chunks_up_to(count).flatten());
             replies.consume(count);
         }
-        sent.extend(replies.chunks().flatten());
+        sent.extend(replies.chunks_up_to(usize::MAX).flatten());
         assert!(sent == expected);
     }
 
@@ -257,6 +263,9 @@ mod tests {
     fn an_error_is_always_one_line() {
         let mut replies = Replies::default();
         replies.error(b"ERR a\r\n+OK");
-        assert_eq!(replies.chunks().collect::<Vec<_>>(), [b"-ERR a  +OK\r\n"]);
+        assert_eq!(
+            replies.chunks_up_to(usize::MAX).collect::<Vec<_>>(),
+            [b"-ERR a  +OK\r\n"]
+        );
     }
 }

@@ -1,0 +1,47 @@
+//! Process-wide set-up that the programs share. Only a `main` calls it.
+
+use std::io;
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use tokio::signal::unix::{SignalKind, signal};
+use tracing_subscriber::filter::LevelFilter;
+
+/// Sends the log to standard error, one line of plain text for each event.
+pub fn log_to_stderr(level: LevelFilter) {
+    let lines = tracing_subscriber::fmt()
+        .with_writer(io::stderr)
+        .with_target(false);
+    // Reporting a failed write would panic once standard error is closed.
+    lines
+        .with_max_level(level)
+        .log_internal_errors(false)
+        .init();
+}
+
+/// Catches SIGTERM and SIGINT from now on, and completes at the first of them.
+pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
+    let mut terminate = signal(SignalKind::terminate())?;
+    let mut interrupt = signal(SignalKind::interrupt())?;
+    Ok(async move {
+        tokio::select! {
+            _ = terminate.recv() => {}
+            _ = interrupt.recv() => {}
+        }
+    })
+}
+
+/// Lets the process open as many descriptors as it can get, and returns that number.
+///
+/// An enclave starts its program with a hard limit of 4096, which root may raise too.
+pub fn raise_descriptor_limit() -> u64 {
+    /// The kernel's default for `fs.nr_open`.
+    const WANTED: u64 = 1 << 20;
+    let hard = getrlimit(Resource::Nofile).maximum.unwrap_or(WANTED);
+    for limit in [hard.max(WANTED), hard] {
+        let (current, maximum) = (Some(limit), Some(limit));
+        if setrlimit(Resource::Nofile, Rlimit { current, maximum }).is_ok() {
+            break;
+        }
+    }
+    getrlimit(Resource::Nofile).current.unwrap_or(u64::MAX)
+}

@@ -1,0 +1,161 @@
+//! Serves one link: reads batches, runs them where they lie, and writes the replies in batches.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Poll, Wake, Waker};
+
+use tracing::{info, warn};
+use vsockv_link::{Endpoints, LinkError, Preface, Socket, Transport, TransportError};
+use vsockv_store::{Counter, Executor};
+
+use super::streams::Streams;
+use super::{Served, TURN_READS, Turn, take_turns};
+use crate::host;
+use crate::worker::Worker;
+
+/// How other workers tell a link that they have ended one of its sessions.
+struct Alarm {
+    rung: AtomicBool,
+    task: Waker,
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.rung.store(true, Ordering::Release);
+        self.task.wake_by_ref();
+    }
+}
+
+struct ServedLink<'a> {
+    worker: &'a Worker,
+    transport: Transport,
+    streams: Streams,
+    alarm: Arc<Alarm>,
+}
+
+pub(super) async fn serve(
+    worker: &Worker,
+    socket: Socket,
+    endpoints: Endpoints,
+    received: Vec<u8>,
+) {
+    let (peer, index) = (endpoints.peer(), worker.index);
+    let count = |counter| worker.executor.borrow().count(counter, 1);
+    let preface = Preface::new(worker.settings.workers.get());
+    let accepting = Transport::accept(socket, received, preface, worker.settings.link_timeout);
+    let (transport, link) = match accepting.await {
+        Ok(accepted) => accepted,
+        Err(cause) => {
+            count(Counter::LinkErrors);
+            return warn!("refused a link from {peer}: {cause}");
+        }
+    };
+    count(Counter::LinksOpened);
+    info!("link is up from {peer}, on worker {index}");
+    let alarm = Arc::new(Alarm {
+        rung: AtomicBool::new(false),
+        task: std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await,
+    });
+    let mut served = ServedLink {
+        worker,
+        transport,
+        streams: Streams::new(link, Arc::clone(&alarm).into()),
+        alarm,
+    };
+    let outcome = take_turns(worker, &mut served).await;
+    let link = &mut served.streams.into_link();
+    count(Counter::LinksClosed);
+    match outcome {
+        Ok(()) => served.transport.leave(link, "the server is stopping").await,
+        Err(cause @ TransportError::Link(LinkError::Farewell(_))) => {
+            info!("link is down from {peer}: {cause}");
+        }
+        Err(cause) => {
+            count(Counter::LinkErrors);
+            warn!("link is down from {peer}: {cause}");
+            served.transport.leave(link, &cause.to_string()).await;
+        }
+    }
+}
+
+impl ServedLink<'_> {
+    fn turn(
+        &mut self,
+        cx: &mut Context<'_>,
+        executor: &mut Executor,
+    ) -> Result<Poll<()>, TransportError> {
+        self.transport.keep_alive(cx, &mut self.streams.link)?;
+        if self.alarm.rung.swap(false, Ordering::Acquire) {
+            self.streams.close_ended();
+        }
+        for reads_left in (0..TURN_READS).rev() {
+            let read = self.transport.poll_read(cx)?;
+            if read.is_ready() {
+                let now = host::now();
+                while let Some(batch) = self.transport.next_batch()? {
+                    self.streams.receive(batch, executor, now)?;
+                }
+            }
+            let more_is_ready = read == Poll::Ready(true) && reads_left > 0;
+            self.transmit(cx, executor, !more_is_ready)?;
+            if read.is_pending() {
+                return Ok(Poll::Pending);
+            }
+        }
+        Ok(Poll::Ready(()))
+    }
+
+    /// Writes full batches for as long as there are replies and credit, and then the rest if
+    /// `flush` is set. While the socket is blocked, the rest may as well grow.
+    fn transmit(
+        &mut self,
+        cx: &mut Context<'_>,
+        executor: &Executor,
+        flush: bool,
+    ) -> Result<(), TransportError> {
+        loop {
+            self.streams.send_replies(executor);
+            if (self.transport.poll_write(cx, &mut self.streams.link)?).is_pending() {
+                return Ok(());
+            }
+            if !self.streams.can_send() {
+                break;
+            }
+        }
+        if flush {
+            self.streams.link.flush();
+            let _ = self.transport.poll_write(cx, &mut self.streams.link)?;
+        }
+        Ok(())
+    }
+
+    fn count_traffic(&mut self, executor: &Executor) {
+        let traffic = self.transport.take_traffic();
+        executor.count(Counter::LinkReads, traffic.reads);
+        executor.count(Counter::LinkWrites, traffic.writes);
+        executor.count(Counter::LinkFullWrites, traffic.full_writes);
+        executor.count(Counter::LinkBytesRead, traffic.bytes_read);
+        executor.count(Counter::LinkBytesWritten, traffic.bytes_written);
+        executor.count(Counter::LinkBatchesRead, traffic.batches_read);
+        executor.count(Counter::LinkBatchesWritten, traffic.batches_written);
+    }
+}
+
+impl Served for ServedLink<'_> {
+    type Outcome = Result<(), TransportError>;
+
+    fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<Turn<Self::Outcome>> {
+        let mut executor = self.worker.executor.borrow_mut();
+        let turn = self.turn(cx, &mut executor);
+        self.count_traffic(&executor);
+        match turn {
+            Err(cause) => Poll::Ready(Turn::Over(Err(cause))),
+            Ok(_) if self.streams.is_drained() => Poll::Ready(Turn::Over(Ok(()))),
+            Ok(turn) => turn.map(|()| Turn::Spent),
+        }
+    }
+
+    fn drain(&mut self) {
+        self.streams.drain();
+    }
+}

@@ -1,0 +1,94 @@
+//! Moves bytes between sockets and sessions.
+//!
+//! A connection's first byte tells whether it is a link or a direct client. Either is served by
+//! one task, in bounded turns, and is read even while its replies wait: many clients write a
+//! whole pipeline before they read.
+
+mod direct;
+mod link;
+mod streams;
+
+use std::future::poll_fn;
+use std::pin::pin;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use tokio::task::yield_now;
+use tracing::{debug, warn};
+use vsockv_link::{Endpoints, Socket};
+use vsockv_store::{Ending, Peer};
+
+use crate::pool::{Arrival, Job};
+use crate::worker::Worker;
+
+/// The reads of one turn, of up to 32 KiB each.
+const TURN_READS: usize = 4;
+
+/// How a turn ends when it does not end in waiting.
+enum Turn<T> {
+    /// There is more to do, after the worker's other connections have had their turns.
+    Spent,
+    Over(T),
+}
+
+/// A connection that is served in turns.
+trait Served {
+    type Outcome;
+
+    fn poll_turn(&mut self, cx: &mut Context<'_>) -> Poll<Turn<Self::Outcome>>;
+
+    /// Takes no more requests, and ends once the replies are delivered.
+    fn drain(&mut self);
+}
+
+pub(crate) async fn connection(worker: Rc<Worker>, job: Job) {
+    let _seat = job.seat;
+    let endpoints = job.connection.endpoints;
+    match (Socket::new(job.connection.socket), job.arrival) {
+        (Ok(socket), Arrival::Unknown) => direct::serve(&worker, socket, endpoints).await,
+        // Boxed, so that the task of every direct client is not as large as a link's.
+        (Ok(socket), Arrival::Link(received)) => {
+            Box::pin(link::serve(&worker, socket, endpoints, received)).await;
+        }
+        (Err(cause), _) => warn!("cannot serve a new connection: {cause}"),
+    }
+}
+
+async fn take_turns<S: Served>(worker: &Worker, served: &mut S) -> S::Outcome {
+    let mut stopped = pin!(worker.stopped());
+    let mut draining = false;
+    loop {
+        let turn = poll_fn(|cx| {
+            // What has already arrived is served before a stop takes effect.
+            let turn = served.poll_turn(cx);
+            if !draining
+                && !matches!(turn, Poll::Ready(Turn::Over(_)))
+                && stopped.as_mut().poll(cx).is_ready()
+            {
+                draining = true;
+                served.drain();
+                return Poll::Ready(Turn::Spent);
+            }
+            turn
+        });
+        match turn.await {
+            Turn::Spent => yield_now().await,
+            Turn::Over(outcome) => return outcome,
+        }
+    }
+}
+
+fn peer(endpoints: &Endpoints) -> Peer {
+    Peer {
+        address: endpoints.peer().into(),
+        local_address: endpoints.local().into(),
+    }
+}
+
+fn log_ending(client_id: u64, ending: Ending) {
+    match ending {
+        Ending::Finished => {}
+        Ending::QueryLimit | Ending::OutputLimit => warn!("closed client {client_id}: {ending}"),
+        _ => debug!("closed client {client_id}: {ending}"),
+    }
+}

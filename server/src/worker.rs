@@ -1,0 +1,102 @@
+//! One serving thread. Its connections never leave it, so nothing here is locked or sent.
+
+use std::cell::RefCell;
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, LocalOptions};
+use tokio::sync::{mpsc, watch};
+use tokio::task::{JoinSet, yield_now};
+use tokio::time::{sleep, timeout};
+use tracing::{error, warn};
+use vsockv_link::MESSAGE_MAX_BYTES;
+use vsockv_store::{Backlog, Executor, Settings, Store};
+
+use crate::pool::{Job, Pool};
+use crate::{host, serve};
+
+const IDLE_MAINTENANCE_PAUSE: Duration = Duration::from_millis(100);
+const BUSY_MAINTENANCE_PAUSE: Duration = Duration::from_millis(1);
+
+/// What the tasks of one worker share. None holds a borrow across an `await`.
+pub(crate) struct Worker {
+    pub(crate) index: usize,
+    pub(crate) executor: RefCell<Executor>,
+    /// One buffer serves the reads and writes of all direct clients.
+    pub(crate) scratch: RefCell<Box<[u8]>>,
+    /// As they were at the start.
+    pub(crate) settings: Settings,
+    pub(crate) pool: Arc<Pool>,
+    stopping: watch::Receiver<bool>,
+}
+
+/// Starts a worker's thread. It ends after `stopping` has become true, or has lost its sender.
+pub(crate) fn spawn(
+    index: usize,
+    store: &Arc<Store>,
+    pool: &Arc<Pool>,
+    inbox: mpsc::Receiver<Job>,
+    stopping: watch::Receiver<bool>,
+) -> io::Result<()> {
+    let worker = Worker {
+        index,
+        executor: RefCell::new(Executor::new(Arc::clone(store))),
+        scratch: RefCell::new(vec![0; MESSAGE_MAX_BYTES].into()),
+        settings: store.settings(),
+        pool: Arc::clone(pool),
+        stopping,
+    };
+    let thread = std::thread::Builder::new().name(format!("worker-{index}"));
+    thread.spawn(move || {
+        let mut builder = Builder::new_current_thread();
+        match builder.enable_all().build_local(LocalOptions::default()) {
+            Ok(runtime) => runtime.block_on(Rc::new(worker).run(inbox)),
+            Err(cause) => error!("worker {index} cannot start: {cause}"),
+        }
+    })?;
+    Ok(())
+}
+
+impl Worker {
+    /// Completes when the server starts to stop.
+    pub(crate) async fn stopped(&self) {
+        let _ = self.stopping.clone().wait_for(|&stopping| stopping).await;
+    }
+
+    async fn run(self: Rc<Self>, mut inbox: mpsc::Receiver<Job>) {
+        let maintenance = tokio::task::spawn_local(Rc::clone(&self).maintain());
+        let mut connections = JoinSet::new();
+        loop {
+            tokio::select! {
+                Some(job) = inbox.recv() => {
+                    connections.spawn_local(serve::connection(Rc::clone(&self), job));
+                }
+                Some(_) = connections.join_next() => {}
+                () = self.stopped() => break,
+            }
+        }
+        maintenance.abort();
+        drop(inbox);
+        let all_ended = async { while connections.join_next().await.is_some() {} };
+        if timeout(self.settings.shutdown_timeout, all_ended)
+            .await
+            .is_err()
+        {
+            let count = connections.len();
+            warn!("{count} connections had not taken their replies within shutdown-timeout");
+        }
+    }
+
+    async fn maintain(self: Rc<Self>) {
+        loop {
+            let backlog = self.executor.borrow().maintain(host::now());
+            match backlog {
+                Backlog::None => sleep(IDLE_MAINTENANCE_PAUSE).await,
+                Backlog::Some => sleep(BUSY_MAINTENANCE_PAUSE).await,
+                Backlog::Large => yield_now().await,
+            }
+        }
+    }
+}
