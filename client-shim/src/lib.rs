@@ -1,1 +1,25 @@
 //! Carries Redis clients to a vsockv server in 32 KiB batches.
+//!
+//! The shim moves bytes. It parses nothing that a client says, holds no secret, and never sends
+//! anything twice.
+//!
+//! ```text
+//! the caller's thread:  listener ──┬─> lane thread: clients ⇄ exchange ⇄ link
+//!                                  └─> lane thread: clients ⇄ exchange ⇄ link
+//! ```
+//!
+//! | Module | Its job |
+//! |---|---|
+//! | `shim` | accepts clients, gives each to a lane, and stops in order |
+//! | `lane` | one thread that keeps one link up |
+//! | `carrier` | reads and writes a link while it is up |
+//! | `client` | reads and writes one client |
+//! | `exchange` | the buffers and the waiting between those two |
+
+mod carrier;
+mod client;
+mod exchange;
+mod lane;
+mod shim;
+
+pub use shim::{Options, Shim};

@@ -1,0 +1,97 @@
+//! Reads and writes one link while it is up.
+//!
+//! Its task is woken by the first client that has sent something, and so runs after all the
+//! others that were ready at the same time. What they have added leaves as one batch.
+
+use std::cell::RefCell;
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::task::{Context, Poll};
+
+use vsockv_link::{Health, Link, Transport, TransportError};
+
+use crate::exchange::{Exchange, Shared};
+
+/// What the lane needs to hear about.
+pub(crate) enum News {
+    Health(Health),
+    /// After `drain`, every stream has been closed.
+    Drained,
+}
+
+pub(crate) struct Carrier {
+    transport: Transport,
+    exchange: Shared<Exchange>,
+    health: Health,
+}
+
+impl Carrier {
+    pub(crate) fn new(transport: Transport, link: Link) -> Self {
+        Self {
+            transport,
+            health: link.health(),
+            exchange: Rc::new(RefCell::new(Exchange::new(link))),
+        }
+    }
+
+    pub(crate) fn exchange(&self) -> &Shared<Exchange> {
+        &self.exchange
+    }
+
+    pub(crate) fn drain(&self) {
+        self.exchange.borrow_mut().drain();
+    }
+
+    /// Carries traffic until there is news. It may be cancelled at any point.
+    pub(crate) async fn next_news(&mut self) -> Result<News, TransportError> {
+        poll_fn(|cx| self.poll_news(cx)).await
+    }
+
+    /// Closes the clients that are left at once, and tells the server why the link ends.
+    pub(crate) async fn leave(self, reason: &str) {
+        let farewell = {
+            let mut exchange = self.exchange.borrow_mut();
+            exchange.lose_all();
+            self.transport.leave(&mut exchange.link, reason)
+        };
+        farewell.await;
+    }
+
+    fn poll_news(&mut self, cx: &mut Context<'_>) -> Poll<Result<News, TransportError>> {
+        let exchange = &mut *self.exchange.borrow_mut();
+        self.transport.keep_alive(cx, &mut exchange.link)?;
+        // The link's window ends this loop: no credit goes back before the write below.
+        while self.transport.poll_read(cx)?.is_ready() {
+            while let Some(batch) = self.transport.next_batch()? {
+                for frame in batch {
+                    if let Some(event) = exchange.link.handle(frame?)? {
+                        exchange.handle(event);
+                    }
+                }
+            }
+        }
+        // While the socket is blocked, the open batch may as well grow.
+        if self
+            .transport
+            .poll_write(cx, &mut exchange.link)?
+            .is_ready()
+        {
+            if exchange.offer_room() {
+                // More is ready, so come back for the open batch after those clients have run.
+                cx.waker().wake_by_ref();
+            } else {
+                exchange.link.flush();
+                let _ = self.transport.poll_write(cx, &mut exchange.link)?;
+            }
+        }
+        exchange.link_task = Some(cx.waker().clone());
+        if exchange.is_drained() {
+            return Poll::Ready(Ok(News::Drained));
+        }
+        let health = exchange.link.health();
+        if std::mem::replace(&mut self.health, health) != health {
+            return Poll::Ready(Ok(News::Health(health)));
+        }
+        Poll::Pending
+    }
+}

@@ -1,0 +1,132 @@
+//! Moves bytes between one client's socket and its stream.
+
+use std::future::poll_fn;
+use std::io;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use tokio::time::timeout;
+use tracing::{debug, warn};
+use vsockv_link::{Accepted, Socket, StreamId};
+
+use crate::exchange::{Exchange, Fate, Mailbox, Shared};
+
+/// How long a client that the server has closed may take to read its last replies.
+const LAST_REPLIES_TIMEOUT: Duration = Duration::from_secs(60);
+/// What an idle client's mailbox may keep allocated.
+const RETAINED_BYTES: usize = 8 * 1024;
+
+pub(crate) struct Client {
+    socket: Socket,
+    exchange: Shared<Exchange>,
+    mailbox: Shared<Mailbox>,
+    /// The server has been told that no more requests will come.
+    finished: bool,
+    _seat: Arc<()>,
+}
+
+impl Client {
+    /// Opens a stream for a new connection, or closes the connection.
+    pub(crate) fn open(
+        exchange: &Shared<Exchange>,
+        accepted: Accepted,
+        seat: Arc<()>,
+    ) -> Option<Self> {
+        let socket = Socket::new(accepted.socket)
+            .inspect_err(|cause| warn!("closed a new client: {cause}"))
+            .ok()?;
+        let Some(mailbox) = exchange.borrow_mut().open(&accepted.endpoints) else {
+            warn!(
+                "closed a new client, as its link is full or stuck; more --links carry more clients"
+            );
+            return None;
+        };
+        Some(Self {
+            socket,
+            exchange: Rc::clone(exchange),
+            mailbox,
+            finished: false,
+            _seat: seat,
+        })
+    }
+
+    pub(crate) async fn serve(mut self) {
+        self.mailbox.borrow_mut().client_task = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
+        let relayed = poll_fn(|cx| self.poll_relay(cx)).await;
+        let fate = self.mailbox.borrow().fate;
+        if let Fate::Open(id) = fate {
+            self.exchange.borrow_mut().close(id);
+        }
+        match relayed {
+            Err(cause) => debug!("lost a client: {cause}"),
+            Ok(()) if fate == Fate::Closed => self.deliver_last_replies().await,
+            Ok(()) => {}
+        }
+    }
+
+    /// Is ready when the stream has ended.
+    fn poll_relay(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let Fate::Open(id) = self.mailbox.borrow().fate else {
+            return Poll::Ready(Ok(()));
+        };
+        let _ = self.poll_deliver(cx)?;
+        self.forward(cx, id)?;
+        Poll::Pending
+    }
+
+    /// Writes replies, and is ready when none is left.
+    fn poll_deliver(&mut self, cx: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut mailbox = self.mailbox.borrow_mut();
+        while !mailbox.replies.is_empty() {
+            let count = ready!(self.socket.poll_write(cx, mailbox.replies.as_slices().0))?;
+            mailbox.replies.drain(..count);
+            if let Fate::Open(id) = mailbox.fate {
+                let mut exchange = self.exchange.borrow_mut();
+                exchange.link.release(id, count);
+                exchange.wake_link();
+            }
+        }
+        mailbox.replies.clear();
+        if mailbox.replies.capacity() > RETAINED_BYTES {
+            mailbox.replies.shrink_to_fit();
+        }
+        Poll::Ready(Ok(()))
+    }
+
+    /// Reads requests for as long as the link takes them, which is two batches at most.
+    fn forward(&mut self, cx: &mut Context<'_>, id: StreamId) -> io::Result<()> {
+        let exchange = &mut *self.exchange.borrow_mut();
+        while !self.finished {
+            let room = exchange.link.sendable(id);
+            if room == 0 {
+                if !exchange.link.has_room() {
+                    exchange.wait_for_room(&self.mailbox);
+                }
+                break;
+            }
+            match self.socket.poll_read(cx, &mut exchange.scratch[..room])? {
+                Poll::Pending if !exchange.draining => break,
+                Poll::Pending | Poll::Ready(0) => {
+                    self.finished = true;
+                    exchange.link.finish(id);
+                }
+                Poll::Ready(count) => exchange.link.send(id, &exchange.scratch[..count]),
+            }
+            exchange.wake_link();
+        }
+        Ok(())
+    }
+
+    /// The client may still be writing, and might never read unless its writes are taken.
+    async fn deliver_last_replies(mut self) {
+        let delivering = poll_fn(|cx| {
+            let _ = self.socket.poll_discard(cx);
+            self.poll_deliver(cx)
+        });
+        if let Ok(Ok(())) = timeout(LAST_REPLIES_TIMEOUT, delivering).await {
+            self.socket.close_gently().await;
+        }
+    }
+}

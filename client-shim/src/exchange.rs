@@ -1,0 +1,157 @@
+//! What a link's task and its clients' tasks share. There is no I/O here.
+//!
+//! Requests are not buffered: a client is read only when the link takes the bytes at once.
+//! Replies wait in their client's mailbox, and the server gets credit for them only once they
+//! have been written, so a mailbox never holds more than the stream's window.
+
+use std::cell::RefCell;
+use std::collections::VecDeque;
+use std::rc::Rc;
+use std::task::Waker;
+
+use vsockv_link::{Endpoints, Event, Link, MESSAGE_MAX_BYTES, StreamId, StreamMap};
+
+/// How many of the clients that wait for room are woken at a time. Waking all of many thousands
+/// for the few that fit would take longer than the sending.
+const WOKEN_AT_ONCE: usize = 64;
+
+pub(crate) type Shared<T> = Rc<RefCell<T>>;
+
+/// What has become of a client's stream.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Fate {
+    Open(StreamId),
+    /// It is closed, and what is in the mailbox is the end of its replies.
+    Closed,
+    /// It went down with its link.
+    Lost,
+}
+
+pub(crate) struct Mailbox {
+    pub(crate) fate: Fate,
+    pub(crate) replies: VecDeque<u8>,
+    pub(crate) client_task: Waker,
+    waits_for_room: bool,
+}
+
+pub(crate) struct Exchange {
+    pub(crate) link: Link,
+    /// One buffer serves the reads of all clients.
+    pub(crate) scratch: Box<[u8]>,
+    pub(crate) draining: bool,
+    /// Set while the link's task is not already due to run.
+    pub(crate) link_task: Option<Waker>,
+    mailboxes: StreamMap<Shared<Mailbox>>,
+    waiting_for_room: VecDeque<Shared<Mailbox>>,
+}
+
+impl Exchange {
+    pub(crate) fn new(link: Link) -> Self {
+        Self {
+            link,
+            scratch: vec![0; MESSAGE_MAX_BYTES].into(),
+            draining: false,
+            link_task: None,
+            mailboxes: StreamMap::default(),
+            waiting_for_room: VecDeque::new(),
+        }
+    }
+
+    pub(crate) fn open(&mut self, endpoints: &Endpoints) -> Option<Shared<Mailbox>> {
+        let id = self.link.open(endpoints)?;
+        let mailbox = Rc::new(RefCell::new(Mailbox {
+            fate: Fate::Open(id),
+            replies: VecDeque::new(),
+            client_task: Waker::noop().clone(),
+            waits_for_room: false,
+        }));
+        self.mailboxes.insert(id, Rc::clone(&mailbox));
+        Some(mailbox)
+    }
+
+    /// Ends the stream of a client that has gone.
+    pub(crate) fn close(&mut self, id: StreamId) {
+        self.link.close(id);
+        self.end(id, Fate::Closed);
+        self.wake_link();
+    }
+
+    #[inline]
+    pub(crate) fn handle(&mut self, event: Event<'_>) {
+        match event {
+            Event::Data(id, bytes) => self.tell(id, |mailbox| mailbox.replies.extend(bytes)),
+            Event::Writable(id) => self.tell(id, |_| {}),
+            Event::Closed(id) => self.end(id, Fate::Closed),
+            // The link reports these only to a server.
+            Event::Opened(..) | Event::Finished(_) => {}
+        }
+    }
+
+    #[inline]
+    pub(crate) fn wake_link(&mut self) {
+        if let Some(task) = self.link_task.take() {
+            task.wake();
+        }
+    }
+
+    pub(crate) fn wait_for_room(&mut self, mailbox: &Shared<Mailbox>) {
+        if !std::mem::replace(&mut mailbox.borrow_mut().waits_for_room, true) {
+            self.waiting_for_room.push_back(Rc::clone(mailbox));
+        }
+    }
+
+    /// Wakes the clients that have waited longest, if there is room. Returns whether it did.
+    pub(crate) fn offer_room(&mut self) -> bool {
+        let room = if self.link.has_room() {
+            WOKEN_AT_ONCE
+        } else {
+            0
+        };
+        let count = self.waiting_for_room.len().min(room);
+        for mailbox in self.waiting_for_room.drain(..count) {
+            let mut mailbox = mailbox.borrow_mut();
+            mailbox.waits_for_room = false;
+            mailbox.client_task.wake_by_ref();
+        }
+        count > 0
+    }
+
+    /// Has every client finish what it is sending.
+    pub(crate) fn drain(&mut self) {
+        self.draining = true;
+        for id in self.mailboxes.ids() {
+            self.tell(id, |_| {});
+        }
+    }
+
+    pub(crate) fn is_drained(&self) -> bool {
+        self.draining && self.mailboxes.is_empty()
+    }
+
+    pub(crate) fn lose_all(&mut self) {
+        self.waiting_for_room.clear();
+        for id in self.mailboxes.ids() {
+            self.end(id, Fate::Lost);
+        }
+    }
+
+    fn end(&mut self, id: StreamId, fate: Fate) {
+        self.tell(id, |mailbox| mailbox.fate = fate);
+        if let Some(ended) = self
+            .mailboxes
+            .remove(id)
+            .filter(|m| m.borrow().waits_for_room)
+        {
+            (self.waiting_for_room).retain(|waiting| !Rc::ptr_eq(waiting, &ended));
+        }
+    }
+
+    #[inline]
+    fn tell(&self, id: StreamId, change: impl FnOnce(&mut Mailbox)) {
+        if let Some(mailbox) = self.mailboxes.get(id) {
+            let mut mailbox = mailbox.borrow_mut();
+            change(&mut mailbox);
+            mailbox.client_task.wake_by_ref();
+        }
+    }
+}

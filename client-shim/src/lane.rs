@@ -1,0 +1,225 @@
+//! One thread that keeps one link up, and serves the clients given to it.
+
+use std::io;
+use std::sync::Arc;
+use std::time::Duration;
+
+use tokio::runtime::{Builder, LocalOptions};
+use tokio::sync::{mpsc, watch};
+use tokio::task::JoinSet;
+use tokio::time::{Instant, sleep};
+use tracing::{error, info, warn};
+use vsockv_link::{Accepted, Health, Link, Transport, TransportError};
+
+use crate::Options;
+use crate::carrier::{Carrier, News};
+use crate::client::Client;
+
+const INBOX_CLIENTS: usize = 256;
+const BACK_OFF_FIRST: Duration = Duration::from_millis(20);
+const BACK_OFF_MAX: Duration = Duration::from_secs(1);
+
+/// The state of a lane's link.
+#[derive(Clone, PartialEq, Eq)]
+pub(crate) enum Status {
+    Starting,
+    Up(Health),
+    Down(Arc<str>),
+}
+
+impl Status {
+    /// Lower is better.
+    pub(crate) fn rank(&self) -> u8 {
+        match self {
+            Self::Up(Health::Ready) => 0,
+            Self::Up(Health::Late) => 1,
+            Self::Down(_) => 2,
+            Self::Starting => 3,
+        }
+    }
+}
+
+/// A client, and a token that counts it towards its lane's load until it is dropped.
+type Arrival = (Accepted, Arc<()>);
+
+/// A lane, as the listener sees it.
+pub(crate) struct Lane {
+    inbox: mpsc::Sender<Arrival>,
+    status: watch::Receiver<Status>,
+    seats: Arc<()>,
+}
+
+impl Lane {
+    /// Starts the thread. It ends after `stopping` has become true, or has lost its sender.
+    pub(crate) fn spawn(
+        index: usize,
+        options: Options,
+        server_workers: watch::Sender<u16>,
+        stopping: watch::Receiver<bool>,
+    ) -> io::Result<Self> {
+        let (inbox, arrivals) = mpsc::channel(INBOX_CLIENTS);
+        let (report, status) = watch::channel(Status::Starting);
+        let keeper = Keeper {
+            name: format!("{} (link {index})", options.upstream),
+            options,
+            arrivals,
+            status: report,
+            server_workers,
+            stopping,
+            clients: JoinSet::new(),
+        };
+        let thread = std::thread::Builder::new().name(format!("link-{index}"));
+        thread.spawn(move || {
+            let mut builder = Builder::new_current_thread();
+            match builder.enable_all().build_local(LocalOptions::default()) {
+                // As a task, the link queues behind the clients that are ready: that is the batching.
+                Ok(runtime) => drop(runtime.block_on(runtime.spawn_local(keeper.run()))),
+                Err(cause) => error!("link {index} cannot start: {cause}"),
+            }
+        })?;
+        let seats = Arc::default();
+        Ok(Self {
+            inbox,
+            status,
+            seats,
+        })
+    }
+
+    pub(crate) fn status(&self) -> Status {
+        self.status.borrow().clone()
+    }
+
+    pub(crate) async fn first_attempt(&mut self) {
+        let _ = self.status.wait_for(|s| *s != Status::Starting).await;
+    }
+
+    pub(crate) fn client_count(&self) -> usize {
+        Arc::strong_count(&self.seats) - 1
+    }
+
+    pub(crate) async fn take(&self, client: Accepted) {
+        let _ = self.inbox.send((client, Arc::clone(&self.seats))).await;
+    }
+}
+
+/// A lane, as its own thread sees it.
+struct Keeper {
+    name: String,
+    options: Options,
+    arrivals: mpsc::Receiver<Arrival>,
+    status: watch::Sender<Status>,
+    server_workers: watch::Sender<u16>,
+    stopping: watch::Receiver<bool>,
+    clients: JoinSet<()>,
+}
+
+impl Keeper {
+    async fn run(mut self) {
+        let (mut stopping, patience) = (self.stopping.clone(), self.options.shutdown_timeout);
+        let overdue = async {
+            stopped(&mut stopping).await;
+            sleep(patience).await;
+        };
+        let serving = async {
+            self.keep_link_up().await;
+            while self.clients.join_next().await.is_some() {}
+        };
+        tokio::select! {
+            () = serving => {}
+            () = overdue => warn!("some clients had not taken their replies within the shutdown timeout"),
+        }
+    }
+
+    /// Returns when the shim stops.
+    async fn keep_link_up(&mut self) {
+        let mut pause = Duration::ZERO;
+        while let Some(dialed) = self.dial_after(pause).await {
+            let started = Instant::now();
+            match dialed {
+                Ok((transport, link)) => self.carry(transport, link).await,
+                Err(cause) => self.report_down(&cause),
+            }
+            // A link that fails as soon as it is up must not reset the back-off.
+            let lasted = started.elapsed() >= BACK_OFF_MAX;
+            let doubled = if lasted { Duration::ZERO } else { pause * 2 };
+            pause = doubled.clamp(BACK_OFF_FIRST, BACK_OFF_MAX);
+        }
+    }
+
+    /// Returns `None` when the shim stops.
+    async fn dial_after(
+        &mut self,
+        pause: Duration,
+    ) -> Option<Result<(Transport, Link), TransportError>> {
+        let dialing = async {
+            sleep(pause).await;
+            Transport::dial(&self.options.upstream, self.options.link_timeout).await
+        };
+        // These were on their way here when the link went down.
+        let closing_arrivals = async { while self.arrivals.recv().await.is_some() {} };
+        tokio::select! {
+            biased;
+            () = stopped(&mut self.stopping) => None,
+            () = closing_arrivals => None,
+            dialed = dialing => Some(dialed),
+        }
+    }
+
+    async fn carry(&mut self, transport: Transport, link: Link) {
+        self.status.send_replace(Status::Up(Health::Ready));
+        self.server_workers.send_replace(link.peer().workers);
+        info!("link is up to {}", self.name);
+        let mut carrier = Carrier::new(transport, link);
+        let mut stopping = self.stopping.clone();
+        let mut stop = std::pin::pin!(stopped(&mut stopping));
+        let mut draining = false;
+        let outcome = loop {
+            tokio::select! {
+                biased;
+                Some((accepted, seat)) = self.arrivals.recv() => {
+                    if let Some(client) = Client::open(carrier.exchange(), accepted, seat) {
+                        self.clients.spawn_local(client.serve());
+                    }
+                }
+                Some(_) = self.clients.join_next() => {}
+                () = &mut stop, if !draining => {
+                    draining = true;
+                    carrier.drain();
+                }
+                news = carrier.next_news() => match news {
+                    Ok(News::Health(health)) => self.report_health(health),
+                    Ok(News::Drained) => break Ok(()),
+                    Err(cause) => break Err(cause),
+                },
+            }
+        };
+        let reason = match outcome {
+            Ok(()) => "the shim is stopping".to_owned(),
+            Err(cause) => {
+                self.report_down(&cause);
+                cause.to_string()
+            }
+        };
+        carrier.leave(&reason).await;
+    }
+
+    fn report_health(&self, health: Health) {
+        self.status.send_replace(Status::Up(health));
+        match health {
+            Health::Late => warn!("{} has missed a heartbeat; the link stays open", self.name),
+            Health::Ready => info!("{} answers again", self.name),
+        }
+    }
+
+    /// Attempts that fail alike share a line of the log.
+    fn report_down(&self, cause: &TransportError) {
+        let status = Status::Down(cause.to_string().into());
+        if self.status.send_replace(status.clone()) != status {
+            warn!("link is down to {}: {cause}; trying again", self.name);
+        }
+    }
+}
+
+async fn stopped(stopping: &mut watch::Receiver<bool>) {
+    let _ = stopping.wait_for(|&stopping| stopping).await;
+}

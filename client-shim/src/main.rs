@@ -1,0 +1,72 @@
+//! `vsockv-shim`: the program that runs on the enclave's parent.
+
+use std::io;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, value_parser};
+use tracing::info;
+use tracing::level_filters::LevelFilter;
+use vsockv_link::{Address, process};
+use vsockv_shim::{Options, Shim};
+
+const MORE_HELP: &str = "\
+An ADDR is vsock:[CID:]PORT, tcp:HOST:PORT, unix:PATH or, to connect only, hybrid:PATH:PORT.
+
+Example:
+  vsockv-shim --listen tcp:127.0.0.1:6379 --upstream vsock:16:6379";
+
+/// Carries Redis clients to a vsockv server in 32 KiB batches.
+#[derive(Parser)]
+#[command(version, after_help = MORE_HELP)]
+struct CommandLine {
+    /// Where clients connect
+    #[arg(long, value_name = "ADDR", value_parser = Address::to_listen_on)]
+    listen: Address,
+    /// Where the server listens
+    #[arg(long, value_name = "ADDR", value_parser = Address::to_connect_to)]
+    upstream: Address,
+    /// The least number of links; there is always one for each of the server's workers
+    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
+    links: Option<u16>,
+    /// The silence after which a link is closed [default: 60]
+    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(3..))]
+    link_timeout: Option<u32>,
+    /// How long to wait for replies to be delivered after SIGTERM [default: 10]
+    #[arg(long, value_name = "SECONDS")]
+    shutdown_timeout: Option<u32>,
+    /// Also log why single clients were lost
+    #[arg(long)]
+    verbose: bool,
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let Err(cause) = run(CommandLine::parse()).await else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("vsockv-shim: {cause}");
+    ExitCode::FAILURE
+}
+
+async fn run(flags: CommandLine) -> io::Result<()> {
+    process::log_to_stderr(if flags.verbose {
+        LevelFilter::DEBUG
+    } else {
+        LevelFilter::INFO
+    });
+    let descriptors = process::raise_descriptor_limit();
+    let stop = process::stop_signal()?;
+    let seconds = |count: u32| Duration::from_secs(count.into());
+    let mut options = Options::new(flags.listen, flags.upstream);
+    options.links = flags.links.unwrap_or(options.links);
+    options.link_timeout = flags.link_timeout.map_or(options.link_timeout, seconds);
+    options.shutdown_timeout = flags
+        .shutdown_timeout
+        .map_or(options.shutdown_timeout, seconds);
+    let shim = Shim::bind(options)?;
+    let version = env!("CARGO_PKG_VERSION");
+    info!("vsockv-shim {version} is ready; open files allowed: {descriptors}");
+    shim.run(stop).await;
+    Ok(())
+}

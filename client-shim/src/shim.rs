@@ -1,0 +1,153 @@
+//! Accepts clients, gives each to a lane, and stops in order.
+
+use std::io;
+use std::pin::pin;
+use std::time::Duration;
+
+use tokio::sync::watch;
+use tokio::time::{Instant, timeout};
+use tracing::{info, warn};
+use vsockv_link::{Accepted, Address, Listener};
+
+use crate::lane::{Lane, Status};
+
+/// Whatever a server says about its workers, the shim starts no more threads than this.
+const LINKS_MAX: u16 = 256;
+/// Clients wait in the backlog for the first attempt to connect, but no longer than this.
+const FIRST_ATTEMPT_PATIENCE: Duration = Duration::from_millis(500);
+const REFUSAL_LOG_PAUSE: Duration = Duration::from_secs(1);
+
+/// What the shim does.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Options {
+    /// Where clients connect.
+    pub listen: Address,
+    /// Where the server listens.
+    pub upstream: Address,
+    /// The least number of links. There is always one for each of the server's workers.
+    pub links: u16,
+    /// The silence after which a link is closed.
+    pub link_timeout: Duration,
+    /// How long a stopping shim waits for replies to be delivered.
+    pub shutdown_timeout: Duration,
+}
+
+impl Options {
+    /// The defaults.
+    pub fn new(listen: Address, upstream: Address) -> Self {
+        Self {
+            listen,
+            upstream,
+            links: 1,
+            link_timeout: Duration::from_secs(60),
+            shutdown_timeout: Duration::from_secs(10),
+        }
+    }
+}
+
+/// A shim that is listening. Clients wait in the backlog until it is run.
+pub struct Shim {
+    listener: Listener,
+    lanes: Lanes,
+}
+
+impl Shim {
+    /// Listens, and starts to connect. It must be called within a Tokio runtime.
+    pub fn bind(options: Options) -> io::Result<Self> {
+        let listener = Listener::bind(&options.listen, None)?;
+        let mut lanes = Lanes {
+            options,
+            lanes: Vec::new(),
+            server_workers: watch::Sender::new(0),
+            stopping: watch::Sender::new(false),
+            refused: 0,
+            refusal_logged_at: None,
+        };
+        lanes.grow()?;
+        info!("listening on {}", listener.address());
+        Ok(Self { listener, lanes })
+    }
+
+    /// Where clients connect, with the real port if any free one was asked for.
+    pub fn address(&self) -> &Address {
+        self.listener.address()
+    }
+
+    /// Serves until `stop` completes. Then it takes no more clients or requests, and returns once
+    /// the replies are delivered or the shutdown timeout has passed.
+    pub async fn run(self, stop: impl Future<Output = ()>) {
+        let Self {
+            listener,
+            mut lanes,
+        } = self;
+        let mut server_workers = lanes.server_workers.subscribe();
+        server_workers.mark_changed();
+        let _ = timeout(FIRST_ATTEMPT_PATIENCE, lanes.lanes[0].first_attempt()).await;
+        let mut stop = pin!(stop);
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut stop => break,
+                Ok(()) = server_workers.changed() => {
+                    if let Err(cause) = lanes.grow() {
+                        warn!("cannot start a thread for another link: {cause}");
+                    }
+                }
+                accepted = listener.accept() => match accepted {
+                    Ok(client) => lanes.assign(client).await,
+                    Err(error) => warn!("{error}"),
+                },
+            }
+        }
+        drop(listener);
+        info!("the shim is stopping: delivering the last replies");
+        lanes.stopping.send_replace(true);
+        lanes.stopping.closed().await;
+        info!("the shim has stopped");
+    }
+}
+
+struct Lanes {
+    options: Options,
+    lanes: Vec<Lane>,
+    /// What the server said at the latest handshake.
+    server_workers: watch::Sender<u16>,
+    /// Each lane holds a receiver for as long as it runs.
+    stopping: watch::Sender<bool>,
+    /// Clients refused since the last line about it.
+    refused: u64,
+    refusal_logged_at: Option<Instant>,
+}
+
+impl Lanes {
+    fn grow(&mut self) -> io::Result<()> {
+        let wanted = self.options.links.max(*self.server_workers.borrow());
+        for index in self.lanes.len()..wanted.clamp(1, LINKS_MAX).into() {
+            let (workers, stopping) = (self.server_workers.clone(), self.stopping.subscribe());
+            (self.lanes).push(Lane::spawn(index, self.options.clone(), workers, stopping)?);
+        }
+        Ok(())
+    }
+
+    /// Gives a client to the healthiest lane with the fewest clients, or closes it.
+    async fn assign(&mut self, client: Accepted) {
+        let lanes = self.lanes.iter().map(|lane| (lane.status(), lane));
+        let best = lanes.min_by_key(|(status, lane)| (status.rank(), lane.client_count()));
+        match best.expect("there is at least one lane") {
+            (Status::Up(_), lane) => lane.take(client).await,
+            (Status::Starting, _) => self.refuse("the server has not answered yet"),
+            (Status::Down(cause), _) => self.refuse(&cause),
+        }
+    }
+
+    /// Clients retry in tight loops, so they share a line of the log.
+    fn refuse(&mut self, cause: &str) {
+        self.refused += 1;
+        if (self.refusal_logged_at).is_none_or(|at| at.elapsed() >= REFUSAL_LOG_PAUSE) {
+            self.refusal_logged_at = Some(Instant::now());
+            let (count, upstream) = (std::mem::take(&mut self.refused), &self.options.upstream);
+            warn!("closed {count} new client(s), as there is no link to {upstream}: {cause}");
+        }
+    }
+}
