@@ -1,3 +1,44 @@
-//! The vsockv command-line tool.
+//! `vsockv`: the data owner's tool.
 
-fn main() {}
+mod dev;
+
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+use tracing::level_filters::LevelFilter;
+use vsockv_link::process;
+
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+/// The command-line tool of vsockv, a Redis-compatible server for AWS Nitro Enclaves.
+#[derive(Parser)]
+#[command(version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a server and a shim on this machine, joined by a Unix socket
+    Dev(dev::Flags),
+}
+
+#[tokio::main(flavor = "current_thread")]
+async fn main() -> ExitCode {
+    let Err(cause) = run(CommandLine::parse().command).await else {
+        return ExitCode::SUCCESS;
+    };
+    eprintln!("vsockv: {cause:#}");
+    ExitCode::FAILURE
+}
+
+async fn run(command: Command) -> anyhow::Result<()> {
+    process::log_to_stderr(LevelFilter::INFO);
+    process::raise_descriptor_limit();
+    let stop = process::stop_signal()?;
+    match command {
+        Command::Dev(flags) => dev::run(flags, stop).await,
+    }
+}

@@ -1,0 +1,55 @@
+//! `vsockv dev`: the whole system on one machine, with a Unix socket in place of VSOCK.
+
+use std::io::Write;
+
+use anyhow::Context;
+use clap::Args;
+use vsockv_link::Address;
+use vsockv_server::{Server, Settings};
+use vsockv_shim::{Options, Shim};
+
+#[derive(Args)]
+pub(crate) struct Flags {
+    /// Where clients connect: tcp:HOST:PORT or unix:PATH
+    #[arg(long, value_name = "ADDR", value_parser = Address::to_listen_on)]
+    #[arg(default_value = "tcp:127.0.0.1:6379")]
+    listen: Address,
+}
+
+pub(crate) async fn run(flags: Flags, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
+    let folder = tempfile::Builder::new().prefix("vsockv-").tempdir();
+    let folder = folder.context("cannot make a folder for the server's socket; check TMPDIR")?;
+    let upstream = Address::Unix(folder.path().join("server.sock"));
+    let mut settings = Settings::default();
+    settings.apply("listen", &[&upstream.to_string()])?;
+    let server = Server::bind(settings)?;
+    let shim = Shim::bind(Options::new(flags.listen, upstream))
+        .context("the shim cannot start; --listen chooses its address")?;
+    // Nobody may be reading, which is no reason to stop.
+    let _ = std::io::stdout().write_all(welcome(shim.address()).as_bytes());
+    // The server outlives the shim, whose clients are still waiting for their last replies.
+    server.run(shim.run(stop)).await;
+    Ok(())
+}
+
+fn welcome(address: &Address) -> String {
+    let target = match address {
+        Address::Tcp { host, port } => format!("-h {host} -p {port}"),
+        Address::Unix(path) => format!("-s {}", path.display()),
+        _ => return format!("vsockv is ready on {address}. Ctrl-C stops it.\n"),
+    };
+    format!(
+        "
+vsockv is ready on {address}: a shim in front of a server, joined by a Unix socket.
+There is no enclave here, so nothing is secret, and nothing is saved. Try any Redis client:
+
+  redis-cli {target} set greeting hello
+  redis-cli {target} get greeting
+  redis-benchmark {target} -t set,get -c 200 -q
+  redis-cli {target} info link      # how many requests each crossing carried
+
+Ctrl-C stops it.
+
+"
+    )
+}
