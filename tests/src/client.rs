@@ -25,6 +25,12 @@ pub fn encode(command: &[impl AsRef<[u8]>]) -> Vec<u8> {
     wire
 }
 
+/// A value as a bulk string.
+pub fn bulk(value: impl AsRef<[u8]>) -> Vec<u8> {
+    let value = value.as_ref();
+    [format!("${}\r\n", value.len()).as_bytes(), value, b"\r\n"].concat()
+}
+
 /// One connection. Each read and write gives up after [`crate::PATIENCE`] without progress.
 #[derive(Debug)]
 pub struct Client {

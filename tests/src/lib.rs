@@ -7,6 +7,7 @@
 //! | [`server`], [`shim`], [`stack`] | run vsockv |
 //! | [`peer`] | runs a real Redis or Valkey |
 //! | [`address`], [`client`], [`reply`] | talk RESP to any of them |
+//! | [`relay`] | stands between two of them, and records or changes what passes |
 //! | [`guest`] | boots an emulated Linux guest that has real `AF_VSOCK` |
 //! | [`wait`] | bounds every wait |
 //!
@@ -26,6 +27,7 @@ pub mod guest;
 pub mod peer;
 pub mod process;
 pub mod programs;
+pub mod relay;
 pub mod reply;
 pub mod server;
 pub mod shim;
@@ -34,10 +36,11 @@ pub mod usage;
 pub mod wait;
 
 pub use address::Address;
-pub use client::{Client, encode};
+pub use client::{Client, bulk, encode};
 pub use peer::{Peer, PeerKind};
 pub use process::{Process, Signal};
 pub use programs::Program;
+pub use relay::{Direction, Relay};
 pub use reply::{Reply, show};
 pub use server::Server;
 pub use shim::Shim;

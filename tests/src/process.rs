@@ -13,7 +13,7 @@ use rustix::process::{Pid, kill_process};
 use tempfile::NamedTempFile;
 
 use crate::usage;
-use crate::wait::{PATIENCE, wait_for};
+use crate::wait::{PATIENCE, wait_for, wait_until};
 
 const LOG_TAIL_LINES: usize = 30;
 
@@ -122,6 +122,23 @@ impl Process {
             bail!("{} has already ended ({status})", self.name);
         }
         Ok(kill_process(Pid::from_child(&child), signal)?)
+    }
+
+    /// Stops every thread of the program, until it gets [`Signal::CONT`].
+    pub fn freeze(&self) -> Result<()> {
+        self.signal(Signal::STOP)?;
+        wait_until("every thread to stop", || {
+            let mut threads = fs::read_dir(format!("/proc/{}/task", self.id()))?;
+            threads.try_fold(true, |stopped, thread| {
+                let status = fs::read_to_string(thread?.path().join("status"))?;
+                Ok(stopped && status.contains("T (stopped)"))
+            })
+        })
+    }
+
+    /// How many descriptors it has open.
+    pub fn descriptor_count(&self) -> Result<usize> {
+        Ok(fs::read_dir(format!("/proc/{}/fd", self.id()))?.count())
     }
 
     /// How the program ended, or `None` while it runs.

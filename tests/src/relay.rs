@@ -1,0 +1,110 @@
+//! A relay on loopback that records what passes through it, and may change it.
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, Shutdown, TcpListener};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread;
+
+use anyhow::Result;
+use socket2::Socket;
+
+use crate::address::Address;
+
+const READ_BYTES: usize = 64 * 1024;
+
+/// Which way bytes are going.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    /// Towards the upstream address.
+    Up,
+    /// Back from it.
+    Down,
+}
+
+type Change = Box<dyn FnOnce(&mut Vec<u8>) + Send>;
+
+#[derive(Default)]
+struct State {
+    seen: [Vec<u8>; 2],
+    next_change: [Option<Change>; 2],
+}
+
+/// A running relay. It serves until the process ends.
+pub struct Relay {
+    address: Address,
+    state: Arc<Mutex<State>>,
+}
+
+impl Relay {
+    /// Listens on a free port, and gives each connection one of its own to `upstream`.
+    pub fn start(upstream: &Address) -> Result<Self> {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0))?;
+        let relay = Self {
+            address: Address::Tcp(listener.local_addr()?),
+            state: Arc::default(),
+        };
+        let (upstream, state) = (upstream.clone(), Arc::clone(&relay.state));
+        thread::spawn(move || {
+            for near in listener.incoming().flatten() {
+                // The connection is dropped, which is what its client should see.
+                let _ = join(near.into(), &upstream, &state);
+            }
+        });
+        Ok(relay)
+    }
+
+    /// Where it listens.
+    pub fn address(&self) -> &Address {
+        &self.address
+    }
+
+    /// All bytes that have arrived for one direction, before any change.
+    pub fn seen(&self, direction: Direction) -> Vec<u8> {
+        lock(&self.state).seen[direction as usize].clone()
+    }
+
+    /// Changes the next bytes that go one way, on whichever connection.
+    pub fn change_next(
+        &self,
+        direction: Direction,
+        change: impl FnOnce(&mut Vec<u8>) + Send + 'static,
+    ) {
+        lock(&self.state).next_change[direction as usize] = Some(Box::new(change));
+    }
+}
+
+fn join(near: Socket, upstream: &Address, state: &Arc<Mutex<State>>) -> Result<()> {
+    let far = upstream.connect()?;
+    near.set_tcp_nodelay(true)?;
+    far.set_read_timeout(None)?;
+    let ends = [
+        (near.try_clone()?, far.try_clone()?, Direction::Up),
+        (far, near, Direction::Down),
+    ];
+    for (from, to, direction) in ends {
+        let state = Arc::clone(state);
+        thread::spawn(move || copy(&from, &to, direction, &state));
+    }
+    Ok(())
+}
+
+fn copy(mut from: &Socket, mut to: &Socket, direction: Direction, state: &Mutex<State>) {
+    let mut buffer = vec![0; READ_BYTES];
+    while let Ok(count @ 1..) = from.read(&mut buffer) {
+        let mut bytes = buffer[..count].to_vec();
+        let mut state = lock(state);
+        state.seen[direction as usize].extend(&bytes);
+        if let Some(change) = state.next_change[direction as usize].take() {
+            change(&mut bytes);
+        }
+        drop(state);
+        if to.write_all(&bytes).is_err() {
+            break;
+        }
+    }
+    let _ = to.shutdown(Shutdown::Write);
+}
+
+fn lock(state: &Mutex<State>) -> MutexGuard<'_, State> {
+    state.lock().unwrap_or_else(PoisonError::into_inner)
+}

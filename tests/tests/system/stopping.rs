@@ -1,0 +1,87 @@
+//! SIGTERM: each program delivers the replies that it owes, and then exits with success.
+
+use anyhow::Result;
+use vsockv_tests::{Address, Client, PATIENCE, Process, Server, Signal, Stack, bulk};
+
+use crate::{MIB, OK, greeted, random_bytes, wait_for_key};
+
+/// Together they are more than all the buffers between the server and a client hold.
+const OWED_REPLIES: usize = 40;
+
+fn owed_client(address: &Address) -> Result<Client> {
+    let mut client = Client::connect(address)?;
+    client.check(&[b"SET", &b"large"[..], &random_bytes(MIB)], OK)?;
+    client.send_raw("GET large\r\n".repeat(OWED_REPLIES) + "SET asked yes\r\n")?;
+    wait_for_key(&mut Client::connect(address)?, "asked")?;
+    Ok(client)
+}
+
+fn assert_drains(program: &Process, address: &Address) -> Result<()> {
+    let (mut owed, mut idle) = (owed_client(address)?, greeted(address)?);
+    program.signal(Signal::TERM)?;
+    idle.expect_eof()?;
+    let latecomer = Client::connect(address).and_then(|mut client| client.call(&["PING"]));
+    assert!(latecomer.is_err());
+    assert_eq!(program.exit_status()?, None);
+
+    let reply = bulk(random_bytes(MIB));
+    (0..OWED_REPLIES).try_for_each(|_| owed.expect(&reply))?;
+    owed.expect(OK)?;
+    owed.expect_eof()?;
+    let log = program.wait_for_success(PATIENCE)?;
+    assert!(!log.contains("had not taken their replies"), "{log}");
+    Ok(())
+}
+
+fn assert_gives_up(program: &Process, address: &Address) -> Result<()> {
+    let _sleeper = owed_client(address)?;
+    assert!(program.terminate()?.success());
+    program.wait_for_log("had not taken their replies")?;
+    Ok(())
+}
+
+const PATIENT: [&str; 2] = ["--shutdown-timeout", "600"];
+const IMPATIENT: [&str; 2] = ["--shutdown-timeout", "1"];
+
+#[test]
+fn the_server_drains_its_direct_clients_and_removes_its_socket() -> Result<()> {
+    let server = Server::start_with(&PATIENT)?;
+    assert_drains(&server.process, server.address())?;
+    assert!(matches!(server.address(), Address::Unix(path) if !path.exists()));
+    Ok(())
+}
+
+#[test]
+fn the_server_drains_its_links() -> Result<()> {
+    let stack = Stack::start_with(&PATIENT, &[])?;
+    assert_drains(&stack.server.process, stack.address())?;
+    stack.shim.process.wait_for_log("the server is stopping")?;
+    Ok(())
+}
+
+#[test]
+fn the_shim_drains_and_the_server_stays() -> Result<()> {
+    let stack = Stack::start_with(&[], &PATIENT)?;
+    assert_drains(&stack.shim.process, stack.address())?;
+    stack.server.process.wait_for_log("the shim is stopping")?;
+    let errors: usize = stack.server.client()?.info("link", "link_errors")?;
+    assert_eq!(errors, 0);
+    Ok(())
+}
+
+#[test]
+fn neither_waits_for_ever() -> Result<()> {
+    let stack = Stack::start_with(&IMPATIENT, &[])?;
+    assert_gives_up(&stack.server.process, stack.address())?;
+    let stack = Stack::start_with(&[], &IMPATIENT)?;
+    assert_gives_up(&stack.shim.process, stack.address())
+}
+
+#[test]
+fn a_shim_without_a_link_stops_too() -> Result<()> {
+    let stack = Stack::start_with(&[], &PATIENT)?;
+    stack.server.process.kill()?;
+    stack.shim.process.wait_for_log("link is down")?;
+    assert!(stack.shim.process.terminate()?.success());
+    Ok(())
+}
