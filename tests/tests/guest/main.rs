@@ -1,0 +1,26 @@
+//! The real programs over real `AF_VSOCK`, in emulated guests.
+//!
+//! A boot takes several seconds, so each test boots one guest and makes many checks in it.
+
+mod device;
+mod loopback;
+mod traffic;
+
+use anyhow::{Context, Result};
+use vsockv_tests::address::LISTENING;
+use vsockv_tests::guest::{Daemon, Guest};
+use vsockv_tests::server::WORKERS;
+
+const VSOCK_PORT: u32 = 6379;
+
+fn start_server(guest: &Guest) -> Result<Daemon<'_>> {
+    let command = format!("vsockv-server --listen vsock:{VSOCK_PORT} --workers {WORKERS}");
+    let server = guest.spawn(&command)?;
+    server.wait_for_log_lines(LISTENING, 1)?;
+    Ok(server)
+}
+
+/// Adds the server's log to a failure. Those of the host's processes appear by themselves.
+fn with_log<T>(outcome: Result<T>, server: &Daemon<'_>) -> Result<T> {
+    outcome.with_context(|| server.describe())
+}
