@@ -53,10 +53,11 @@ impl Inbox {
         let Some(frames) = received.get(BATCH_HEADER_BYTES..length.into()) else {
             return Ok(None);
         };
-        self.checksum = crc32c::crc32c_append(self.checksum, frames);
-        if self.checksum != u32::from_le_bytes(*checksum) {
+        let expected = crc32c::crc32c_append(self.checksum, frames);
+        if expected != u32::from_le_bytes(*checksum) {
             return Err(LinkError::BadChecksum);
         }
+        self.checksum = expected;
         self.start += usize::from(length);
         Ok(Some(Batch { rest: frames }))
     }
