@@ -52,6 +52,18 @@ pub(crate) struct ClientState {
     pub(crate) ending: Option<Ending>,
 }
 
+impl ClientState {
+    /// Settles whether the next reply is wanted. That cannot wait for the next request, which may
+    /// be one that cannot be parsed.
+    #[inline]
+    pub(crate) fn end_request(&mut self, replies: &mut Replies) {
+        replies.set_muted(self.reply_mode != ReplyMode::On);
+        if self.reply_mode == ReplyMode::SkipNext {
+            self.reply_mode = ReplyMode::On;
+        }
+    }
+}
+
 /// One client. Dropping the session disconnects it.
 pub struct Session {
     store: Arc<Store>,

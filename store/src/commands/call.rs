@@ -7,7 +7,7 @@ use super::{CommandError, Outcome, numbers};
 use crate::config::Settings;
 use crate::keyspace::{LockedKeys, Slot, View};
 use crate::resp::{Arguments, Replies};
-use crate::session::{ClientState, Ending, ReplyMode};
+use crate::session::{ClientState, Ending};
 use crate::stats::{Counter, Counters};
 use crate::store::Store;
 use crate::time::Time;
@@ -31,12 +31,7 @@ impl<'a> Call<'a> {
             self.counters.add(Counter::ErrorReplies, 1);
             self.reply.error(error.message());
         }
-        // Settled now, because the next reply may be to a request that cannot be parsed.
-        let mode = self.client.reply_mode;
-        self.reply.set_muted(mode != ReplyMode::On);
-        if mode == ReplyMode::SkipNext {
-            self.client.reply_mode = ReplyMode::On;
-        }
+        self.client.end_request(self.reply);
     }
 
     #[inline]

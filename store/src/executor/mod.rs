@@ -1,5 +1,8 @@
 //! One worker's way into the store.
 
+#[cfg(test)]
+mod tests;
+
 use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -135,6 +138,7 @@ impl Executor {
                         unseen_bytes = self.look_ahead(session.client.database, input);
                     }
                     if arguments.len() == 0 {
+                        session.client.end_request(&mut session.replies);
                         continue;
                     }
                     requests += 1;

@@ -3,6 +3,9 @@
 //! It keeps its place in a request that has only partly arrived, so no word is parsed twice, and
 //! it reserves nothing for a length that a client has merely claimed.
 
+#[cfg(test)]
+mod tests;
+
 use std::ops::Range;
 
 use super::{Arguments, Words, parse_integer};

@@ -1,0 +1,126 @@
+//! Drives a session without sockets, which lets a test choose every split and every instant.
+
+use std::time::Duration;
+
+use fastrand::Rng;
+
+use super::*;
+use crate::store::{Host, ProcessFacts};
+
+struct NoHost;
+
+impl Host for NoHost {
+    fn process_facts(&self) -> ProcessFacts {
+        ProcessFacts::default()
+    }
+}
+
+struct Fixture {
+    executor: Executor,
+    session: Session,
+    now: Time,
+}
+
+impl Fixture {
+    fn new() -> Self {
+        let now = at(1000);
+        let store = Store::new(Settings::default(), Box::new(NoHost), now);
+        let mut executor = Executor::new(Arc::new(store));
+        let session = executor.connect(Peer::default(), Waker::noop().clone(), now);
+        Self {
+            executor,
+            session,
+            now,
+        }
+    }
+
+    /// Passes `input` as one read, and takes the replies.
+    fn feed(&mut self, input: impl AsRef<[u8]>) -> String {
+        let (executor, session) = (&mut self.executor, &mut self.session);
+        executor.announce(session, input.as_ref());
+        executor.execute(session, input.as_ref(), self.now);
+        let chunks: Vec<_> = session.replies().chunks_up_to(usize::MAX).collect();
+        let replies = String::from_utf8(chunks.concat()).unwrap();
+        executor.sent(session, replies.len());
+        replies
+    }
+}
+
+fn at(millis: u64) -> Time {
+    Time::since_epoch(Duration::from_millis(millis))
+}
+
+#[test]
+fn a_pipeline_gets_its_replies_up_to_a_malformed_request_however_it_is_split() {
+    for seed in 0..200 {
+        let mut random = Rng::with_seed(seed);
+        let (mut input, mut expected) = (String::new(), String::new());
+        for _ in 0..30 {
+            let length_max = 1 << random.u8(..15);
+            let value = String::from(random.alphabetic()).repeat(random.usize(..length_max));
+            let bulk = format!("${}\r\n{value}\r\n", value.len());
+            input += &match random.bool() {
+                true => format!("*3\r\n$3\r\nSET\r\n$1\r\nk\r\n{bulk}*0\r\nGET k\n"),
+                false => format!("SET k '{value}'\r\n\r\n*2\r\n$3\r\nGET\r\n$1\r\nk\r\n"),
+            };
+            expected += &format!("+OK\r\n{bulk}");
+        }
+        input += "*1\r\n$-1\r\nPING\r\n";
+        expected += "-ERR Protocol error: invalid bulk length\r\n";
+
+        let (mut fixture, mut replies, mut rest) = (Fixture::new(), String::new(), &input[..]);
+        while !rest.is_empty() {
+            let piece_max_bytes = rest.len().min(1 << random.u8(..16));
+            let piece;
+            (piece, rest) = rest.split_at(random.usize(1..=piece_max_bytes));
+            replies += &fixture.feed(piece);
+        }
+        assert!(replies == expected, "seed {seed}");
+        assert!(matches!(fixture.session.ended(), Some(Ending::Protocol(_))));
+    }
+}
+
+#[test]
+fn room_for_a_word_follows_what_has_arrived_and_not_what_is_claimed() {
+    let mut fixture = Fixture::new();
+    assert_eq!(fixture.feed("*2\r\n$4\r\nECHO\r\n$536870912\r\n"), "");
+    for _ in 0..100 {
+        let unfinished = &fixture.session.unfinished;
+        assert!((1..=2 * unfinished.len()).contains(&unfinished.capacity()));
+        assert_eq!(fixture.feed([b'v'; 1000]), "");
+    }
+}
+
+#[test]
+fn a_key_lasts_through_the_millisecond_of_its_deadline() {
+    let mut fixture = Fixture::new();
+    fixture.feed("SET read v PX 10\nSET unread v PX 10\n");
+    fixture.now = at(1010);
+    fixture.executor.maintain(fixture.now);
+    assert_eq!(fixture.feed("PTTL read\nDBSIZE\n"), ":0\r\n:2\r\n");
+    fixture.now = at(1011);
+    assert_eq!(fixture.feed("PTTL read\nDBSIZE\n"), ":-2\r\n:1\r\n");
+    fixture.executor.maintain(fixture.now);
+    assert_eq!(fixture.feed("DBSIZE\n"), ":0\r\n");
+}
+
+#[test]
+fn the_sweep_finds_a_deadline_however_the_key_came_by_it() {
+    for requests in [
+        "SET k v PX 9000\nPEXPIRE k 10\n",
+        "SET k v PX 9000\nSET k w PX 10\n",
+        "SET k v\nGETEX k PX 10\n",
+        "SET j v PX 10\nRENAME j k\n",
+        "SET j v PX 10\nCOPY j k\nDEL j\n",
+        "SET k v PX 10\nMOVE k 3\nSELECT 3\n",
+        "SET k v PX 10\nSWAPDB 0 3\nSELECT 3\n",
+        "SET k v PX 10\nSETRANGE k 100000 v\n",
+        "SET k v PX 10\nFLUSHALL ASYNC\nSET k v PX 10\n",
+    ] {
+        let mut fixture = Fixture::new();
+        fixture.feed(requests);
+        assert_eq!(fixture.feed("DBSIZE\n"), ":1\r\n", "{requests}");
+        fixture.executor.maintain(at(1011));
+        assert_eq!(fixture.feed("DBSIZE\n"), ":0\r\n", "{requests}");
+    }
+}
