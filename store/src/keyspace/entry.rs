@@ -258,6 +258,25 @@ mod tests {
     }
 
     #[test]
+    fn writing_one_part_leaves_its_neighbours_alone() {
+        for value_length in [0, 5, INLINE_MAX_BYTES] {
+            let mut entry = Entry::string(b"key", Some(1), &vec![b'v'; value_length]);
+            *entry.deadline_mut().unwrap() = -1;
+            entry.unshared_bytes().unwrap().fill(b'w');
+            assert_eq!((entry.key(), entry.deadline()), (&b"key"[..], Some(-1)));
+            assert!(entry.text().bytes() == vec![b'w'; value_length]);
+        }
+        assert!(Entry::inline(b"key", None, b"").deadline_mut().is_none());
+    }
+
+    /// The header could not hold such lengths, and the parts would overrun the allocation.
+    #[test]
+    #[should_panic = "INLINE_MAX_BYTES"]
+    fn too_much_for_an_inline_entry_is_refused() {
+        Entry::inline(b"k", None, &[0; INLINE_MAX_BYTES]);
+    }
+
+    #[test]
     fn a_small_entry_costs_one_word_beyond_its_bytes() {
         let bytes = [0; 16];
         assert_eq!(Entry::inline(&bytes, None, &bytes).allocated_bytes(), 40);

@@ -155,7 +155,40 @@ fn rehash(hasher: &KeyHasher) -> impl Fn(&Pair) -> u64 {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use super::*;
+
+    /// Tables smaller than one group of tags, and those with no allocation, are laid out specially.
+    #[test]
+    fn every_way_of_reading_agrees_with_a_model_at_every_size() {
+        let (mut random, hasher) = (fastrand::Rng::with_seed(1), KeyHasher::default());
+        for key_count in [1, 3, 7, 14, 30, 200] {
+            let (mut table, mut model) = (Table::new(), BTreeSet::new());
+            for _ in 0..1000 {
+                let key = random.u8(..key_count);
+                let hash = hasher.hash(&[key]);
+                prefetch_group(&table, hash);
+                prefetch_entry(&table, hash);
+                let listed = entries(&table).map(|entry| entry.key()[0]);
+                assert_eq!(listed.collect::<BTreeSet<_>>(), model);
+                let full = places(&table).filter_map(|place| get(&table, place));
+                assert_eq!(full.count(), model.len());
+                let sampled = sample(&table, &mut random).map(|entry| entry.key()[0]);
+                assert!(sampled.map_or(model.is_empty(), |key| model.contains(&key)));
+                let offered = candidates(&table, hash).filter(|entry| entry.key() == [key]);
+                assert_eq!(offered.count(), usize::from(model.contains(&key)));
+
+                if let Some(place) = find(&table, hash, &[key]) {
+                    assert!(model.remove(&key) && remove(&mut table, place).is_some());
+                    shrink_if_sparse(&mut table, &hasher);
+                } else {
+                    assert!(model.insert(key));
+                    insert(&mut table, hash, Entry::inline(&[key], None, b""), &hasher);
+                }
+            }
+        }
+    }
 
     #[test]
     fn a_stale_place_yields_nothing() {
