@@ -73,6 +73,8 @@ impl Store {
             return;
         }
         let commands = self.stats.since_start().get(Counter::CommandsProcessed);
+        // Whoever sees the new rate then also sees the peak of this sample.
+        self.measure_memory();
         let rate = commands
             .saturating_sub(latest.commands)
             .saturating_mul(1000)
@@ -82,7 +84,6 @@ impl Store {
             taken_at: now.millis(),
             commands,
         };
-        self.measure_memory();
     }
 
     /// Adds up the keys and the clients' buffers, and raises the peak to that sum.

@@ -1,0 +1,10 @@
+//! The string, key and database commands, through real sockets.
+
+mod databases;
+mod expiry;
+mod keys;
+mod numbers;
+mod races;
+mod scan;
+mod strings;
+mod table;
