@@ -185,7 +185,8 @@ impl Executor {
 
     /// Ends a session's turn: enforces its limit, and frees what it no longer needs.
     fn settle(&self, session: &mut Session) {
-        if session.unfinished.len() > self.settings.query_limit_bytes {
+        let held_bytes = session.unfinished.len().max(session.parser.index_bytes());
+        if held_bytes > self.settings.query_limit_bytes {
             self.count(Counter::QueryLimitDisconnections, 1);
             session.end(Ending::QueryLimit);
         } else if let Some(ending) = session.client.ending {

@@ -92,6 +92,18 @@ fn room_for_a_word_follows_what_has_arrived_and_not_what_is_claimed() {
 }
 
 #[test]
+fn the_query_limit_also_bounds_the_index_of_many_empty_words() {
+    const WORDS_MAX: usize = (1 << 20) / (2 * size_of::<usize>());
+    const WORD: &str = "$0\r\n\r\n";
+    let mut fixture = Fixture::new();
+    fixture.feed("CONFIG SET client-query-buffer-limit 1mb\n*2147483647\r\n");
+    fixture.feed(WORD.repeat(WORDS_MAX));
+    assert_eq!(fixture.session.ended(), None);
+    fixture.feed(WORD);
+    assert_eq!(fixture.session.ended(), Some(Ending::QueryLimit));
+}
+
+#[test]
 fn a_key_lasts_through_the_millisecond_of_its_deadline() {
     let mut fixture = Fixture::new();
     fixture.feed("SET read v PX 10\nSET unread v PX 10\n");

@@ -122,6 +122,15 @@ impl Parser {
         })
     }
 
+    /// What it takes to remember the words of an unfinished request. For empty words that is
+    /// more than they take on the wire.
+    pub(crate) fn index_bytes(&self) -> usize {
+        match self.missing_words {
+            0 => 0,
+            _ => size_of_val(self.spans.as_slice()),
+        }
+    }
+
     /// Gives back the scratch space that an unusually large request left behind.
     pub(crate) fn trim(&mut self) {
         let spans_bytes = self.spans.capacity() * size_of::<Range<usize>>();
