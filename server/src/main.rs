@@ -1,5 +1,6 @@
 //! `vsockv-server`: the program that runs inside the enclave.
 
+mod allocator;
 mod command_line;
 
 use std::error::Error;
@@ -9,9 +10,6 @@ use tracing::level_filters::LevelFilter;
 use tracing::{error, info};
 use vsockv_link::process;
 use vsockv_server::{LogLevel, Server};
-
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -35,6 +33,7 @@ async fn run() -> Result<(), Box<dyn Error>> {
         Some(place) => error!("a fault in vsockv at {place} ended a connection; please report it"),
         None => error!("a fault in vsockv ended a connection; please report it"),
     }));
+    tokio::spawn(allocator::return_freed_memory());
     let descriptors = process::raise_descriptor_limit();
     let stop = process::stop_signal()?;
     let (version, workers) = (env!("CARGO_PKG_VERSION"), settings.workers);

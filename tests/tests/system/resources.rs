@@ -5,9 +5,9 @@ use std::process::Command;
 use anyhow::Result;
 use tempfile::TempDir;
 use vsockv_tests::address::ANY_PORT;
-use vsockv_tests::{Address, Client, Process, Program, Signal};
+use vsockv_tests::{Address, Client, Process, Program, Server, Signal, wait_until};
 
-use crate::{PONG, greeted};
+use crate::{OK, PONG, greeted};
 
 /// More than the descriptors that the programs start with here, and than tokio-vsock's backlog.
 const CLIENTS: usize = 300;
@@ -54,9 +54,23 @@ fn the_server_has_one_worker_for_each_processor() -> Result<()> {
 
 #[test]
 fn an_idle_server_stays_under_10_mb() -> Result<()> {
-    let server = vsockv_tests::Server::start()?;
+    let server = Server::start()?;
     let _client = greeted(server.address())?;
     let resident = server.process.rss_bytes()?;
     assert!(resident < 10_000_000, "{resident} bytes");
     Ok(())
+}
+
+#[test]
+fn a_quiet_server_gives_flushed_memory_back() -> Result<()> {
+    const KEYS: usize = 100_000;
+    let (server, value) = (Server::start()?, "v".repeat(1000));
+    let mut client = server.client()?;
+    (0..KEYS).try_for_each(|key| client.send(&["SET", &key.to_string(), &value]))?;
+    (0..KEYS).try_for_each(|_| client.expect(OK))?;
+    let loaded = server.process.rss_bytes()?;
+    client.check(&["FLUSHALL", "SYNC"], OK)?;
+    wait_until("RSS to fall", || {
+        Ok(server.process.rss_bytes()? < loaded / 4)
+    })
 }
