@@ -17,8 +17,12 @@ for module in /modules/*; do
     insmod "$module" || status=1
 done
 
-while printf '\036status %d\n' "$status" && IFS= read -r line; do
-    printf %b "$line" >/tmp/script
-    sh /tmp/script </dev/null
-    status=$?
-done
+# The first process hears of each orphan's end, and that signal makes `read` lose part of its line.
+(
+    while printf '\036status %d\n' "$status" && IFS= read -r line; do
+        printf %b "$line" >/tmp/script
+        sh /tmp/script </dev/null
+        status=$?
+    done
+)
+exit
