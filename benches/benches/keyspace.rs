@@ -114,7 +114,11 @@ impl Table {
         let now = Time::since_epoch(Duration::from_secs(1_800_000_000));
         let store = Store::new(Settings::default(), Box::new(NoHost), now);
         let mut executor = Executor::new(Arc::new(store));
-        let connect = |_| executor.connect(Peer::default(), Waker::noop().clone(), now);
+        let peer = Peer {
+            is_local: true,
+            ..Peer::default()
+        };
+        let connect = |_| executor.connect(peer.clone(), Waker::noop().clone(), now);
         let mut table = Self {
             sessions: (0..BATCH_REQUESTS).map(connect).collect(),
             executor,

@@ -20,6 +20,8 @@ pub struct Peer {
     pub address: String,
     /// The address that it connected to.
     pub local_address: String,
+    /// Whether protected mode lets it in. An enclave ignores this.
+    pub is_local: bool,
 }
 
 /// What a client has said about itself.

@@ -33,7 +33,7 @@ mod store;
 mod time;
 
 pub use clients::Peer;
-pub use config::{ConfigError, LogLevel, Settings};
+pub use config::{Attestation, ClientCertificates, ConfigError, LogLevel, Settings};
 pub use executor::Executor;
 pub use keyspace::Backlog;
 pub use resp::{Arguments, Parsed, Parser, ProtocolError, Replies};

@@ -33,6 +33,21 @@ pub enum Ending {
     /// Too many replies were waiting.
     #[error("its unread replies passed client-output-buffer-limit; raise that, or read sooner")]
     OutputLimit,
+    /// The TLS around the session broke.
+    #[error("its TLS failed")]
+    TlsFailed,
+    /// Plain text, where `tls-required` is on.
+    #[error("it did not speak TLS, which this server requires")]
+    TlsRequired,
+    /// A client that is not local, in protected mode.
+    #[error("protected mode is on; set a password, or say `protected-mode no`")]
+    Protected,
+}
+
+/// What a request waits for. Until it is answered, the requests behind it stay buffered.
+pub(crate) enum Pause {
+    /// An attestation document. The nonce is here until the server takes it.
+    Attestation(Option<Vec<u8>>),
 }
 
 /// Which replies a client wants, by CLIENT REPLY.
@@ -50,9 +65,18 @@ pub(crate) struct ClientState {
     pub(crate) database: usize,
     pub(crate) reply_mode: ReplyMode,
     pub(crate) ending: Option<Ending>,
+    pub(crate) pause: Option<Pause>,
+    /// Its TLS handshake has finished.
+    pub(crate) is_secured: bool,
 }
 
 impl ClientState {
+    /// Whether the next request may run now.
+    #[inline]
+    pub(crate) fn is_ready(&self) -> bool {
+        self.ending.is_none() && self.pause.is_none()
+    }
+
     /// Settles whether the next reply is wanted. That cannot wait for the next request, which may
     /// be one that cannot be parsed.
     #[inline]
@@ -68,12 +92,16 @@ impl ClientState {
 pub struct Session {
     store: Arc<Store>,
     pub(crate) parser: Parser,
-    /// The start of a request whose rest has not arrived.
+    /// The start of a request whose rest has not arrived, or all that came during a pause.
     pub(crate) unfinished: Vec<u8>,
     /// How long that will be once its current word is whole, if that is known.
     pub(crate) awaited_length: Option<usize>,
     pub(crate) replies: Replies,
     pub(crate) client: ClientState,
+    /// Its first input has passed `tls-required` and protected mode.
+    pub(crate) is_screened: bool,
+    /// No more input will come, but a pause keeps the session from ending.
+    pub(crate) is_finishing: bool,
 }
 
 impl Session {
@@ -89,7 +117,11 @@ impl Session {
                 database: 0,
                 reply_mode: ReplyMode::default(),
                 ending: None,
+                pause: None,
+                is_secured: false,
             },
+            is_screened: false,
+            is_finishing: false,
         }
     }
 
@@ -120,7 +152,32 @@ impl Session {
 
     /// Takes no more requests. The replies to earlier ones are still to be sent.
     pub fn finish(&mut self) {
-        self.end(Ending::Finished);
+        match self.client.pause {
+            Some(_) => self.is_finishing = true,
+            None => self.end(Ending::Finished),
+        }
+    }
+
+    /// Ends the session at once and drops its replies, which broken TLS cannot carry.
+    pub fn fail(&mut self) {
+        self.client.ending = Some(Ending::TlsFailed);
+        self.replies.clear();
+        self.end(Ending::TlsFailed);
+    }
+
+    /// The nonce of an ATTEST that waits, once. Answer it with [`Executor::resume`].
+    ///
+    /// [`Executor::resume`]: crate::Executor::resume
+    #[inline]
+    pub fn take_attestation_request(&mut self) -> Option<Vec<u8>> {
+        match self.client.pause.as_mut()? {
+            Pause::Attestation(nonce) => nonce.take(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_open(&self) -> bool {
+        self.client.ending.is_none() && !self.client.record.is_killed()
     }
 
     pub(crate) fn end(&mut self, ending: Ending) {
@@ -128,6 +185,7 @@ impl Session {
         if matches!(ending, Ending::Http | Ending::QueryLimit) {
             self.replies.clear();
         }
+        self.client.pause = None;
         self.parser = Parser::default();
         self.unfinished = Vec::new();
     }

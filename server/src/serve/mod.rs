@@ -82,6 +82,7 @@ fn peer(endpoints: &Endpoints) -> Peer {
     Peer {
         address: endpoints.peer().into(),
         local_address: endpoints.local().into(),
+        is_local: true,
     }
 }
 

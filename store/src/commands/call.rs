@@ -31,7 +31,9 @@ impl<'a> Call<'a> {
             self.counters.add(Counter::ErrorReplies, 1);
             self.reply.error(error.message());
         }
-        self.client.end_request(self.reply);
+        if self.client.pause.is_none() {
+            self.client.end_request(self.reply);
+        }
     }
 
     #[inline]

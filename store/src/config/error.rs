@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display};
 
-use super::directives::{DIRECTIVES, Directive};
+use super::directives::Directive;
 
 /// A name this many edits from a directive's is taken for a misspelling of it.
 const MISSPELLING_EDITS_MAX: usize = 2;
@@ -65,7 +65,7 @@ fn clip(text: &str) -> String {
 }
 
 fn nearest(name: &str) -> Option<&'static str> {
-    let distances = DIRECTIVES.iter().map(|d| (edits(name, d.name), d.name));
+    let distances = Directive::all().map(|d| (edits(name, d.name), d.name));
     let (distance, known) = distances.min()?;
     (distance <= MISSPELLING_EDITS_MAX).then_some(known)
 }

@@ -2,6 +2,7 @@
 //!
 //! One table of directives drives the command line, redis.conf and CONFIG.
 
+mod complete;
 mod directives;
 mod error;
 mod events;
@@ -12,6 +13,6 @@ mod settings;
 mod source;
 mod values;
 
-pub(crate) use directives::{DIRECTIVES, Directive};
+pub(crate) use directives::Directive;
 pub use error::ConfigError;
-pub use settings::{LogLevel, Settings};
+pub use settings::{Attestation, ClientCertificates, LogLevel, Settings};

@@ -32,6 +32,36 @@ pub enum LogLevel {
     Nothing,
 }
 
+/// Where attestation documents come from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Attestation {
+    /// Nowhere: ATTEST fails.
+    Off,
+    /// The Nitro Security Module.
+    Nsm,
+    /// A simulated attester, which writes its root and its PCR0 into this folder.
+    Simulated(String),
+}
+
+/// Whether a TLS client must show a certificate.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ClientCertificates {
+    /// None is asked for.
+    No,
+    /// One that is shown must be valid.
+    Optional,
+    /// A valid one must be shown.
+    Required,
+}
+
+/// Which directives were given, of those whose default depends on other things.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Stated {
+    pub(super) attestation: bool,
+    pub(super) tls_required: bool,
+    pub(super) client_certificates: bool,
+}
+
 /// The server's settings.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -54,6 +84,23 @@ pub struct Settings {
     pub shutdown_timeout: Duration,
     /// `loglevel`.
     pub log_level: LogLevel,
+    /// `attestation`.
+    pub attestation: Attestation,
+    /// `tls-name`: the names in the server's certificate. None means localhost and 127.0.0.1.
+    pub tls_names: Vec<String>,
+    /// `tls-ca-cert-file`: the authorities that sign clients' certificates.
+    pub tls_client_ca_file: Option<String>,
+    /// `tls-auth-clients`. It has no effect without `tls_client_ca_file`.
+    pub tls_client_certificates: ClientCertificates,
+    /// `insecure-enclave`: an enclave may run without TLS, credentials or attestation.
+    pub insecure_enclave: bool,
+    pub(crate) tls_required: bool,
+    /// `tls-auth-clients-user CN`.
+    pub(crate) certificates_log_in: bool,
+    pub(crate) protected_mode: bool,
+    pub(crate) debug_command: bool,
+    pub(crate) in_enclave: bool,
+    pub(super) stated: Stated,
     pub(crate) databases: usize,
     pub(crate) max_clients: usize,
     /// `proto-max-bulk-len`. It stays under 4 GiB, the longest key that an entry can hold.
@@ -85,6 +132,17 @@ impl Default for Settings {
             link_timeout: Duration::from_secs(60),
             shutdown_timeout: Duration::from_secs(10),
             log_level: LogLevel::Notice,
+            attestation: Attestation::Off,
+            tls_names: Vec::new(),
+            tls_client_ca_file: None,
+            tls_client_certificates: ClientCertificates::Required,
+            insecure_enclave: false,
+            tls_required: false,
+            certificates_log_in: false,
+            protected_mode: true,
+            debug_command: false,
+            in_enclave: false,
+            stated: Stated::default(),
             databases: 16,
             max_clients: 10_000,
             bulk_max_bytes: 512 * MIB,

@@ -64,7 +64,6 @@ fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::config::DIRECTIVES;
 
     fn mistake(text: &[u8]) -> String {
         Settings::default().load(text).unwrap_err().to_string()
@@ -123,7 +122,7 @@ mod tests {
     fn every_directive_reads_back_what_it_shows() {
         let mut settings = Settings::default();
         settings.load(b"listen vsock:1\nbind a b").unwrap();
-        for directive in DIRECTIVES {
+        for directive in Directive::all() {
             let (shown, mut fresh) = ((directive.show)(&settings), Settings::default());
             fresh.apply(directive.name, &[&shown]).unwrap();
             assert_eq!((directive.show)(&fresh), shown);

@@ -47,6 +47,10 @@ pub(super) fn yes_or_no(text: &str) -> Checked<bool> {
     answer.ok_or_else(|| "argument must be 'yes' or 'no'".into())
 }
 
+pub(super) fn show_yes_or_no(answer: bool) -> String {
+    if answer { "yes" } else { "no" }.into()
+}
+
 pub(super) fn choice<T: Copy>(text: &str, choices: &Choices<T>) -> Checked<T> {
     find(text, choices).ok_or_else(|| {
         let names: Vec<_> = choices.iter().map(|(name, _)| *name).collect();

@@ -1,5 +1,6 @@
 //! One worker's way into the store.
 
+mod entrance;
 #[cfg(test)]
 mod tests;
 
@@ -69,32 +70,46 @@ impl Executor {
     /// Runs every request that `input` completes, and returns their number. The replies are
     /// queued in the session, which also keeps the start of an unfinished request.
     pub fn execute(&mut self, session: &mut Session, input: &[u8], now: Time) -> usize {
-        if session.client.ending.is_some() || session.client.record.is_killed() {
+        if session.is_finishing || !session.is_open() {
             return 0;
         }
         self.refresh_settings();
         self.prefetcher.fetch(&self.store.keyspace);
         self.count(Counter::NetInputBytes, input.len());
         session.client.record.active_at.store(now.millis(), Relaxed);
-        session
-            .replies
-            .set_limit(self.settings.output_limit_bytes());
+        if !session.is_screened && !self.screen(session) {
+            return 0;
+        }
+        let requests = self.run_input(session, input, now);
+        self.settle(session);
+        requests
+    }
 
-        let requests;
-        if session.unfinished.is_empty() {
-            let rest;
-            (requests, rest) = self.run_requests(session, input, now);
-            session.keep(rest);
-        } else {
-            session.keep(input);
-            let joined = mem::take(&mut session.unfinished);
-            let rest;
-            (requests, rest) = self.run_requests(session, &joined, now);
-            if rest.len() == joined.len() {
-                session.unfinished = joined;
-            } else {
-                session.keep(rest);
+    /// Answers the request that paused the session, with a bulk string or with an error that
+    /// starts with its code. Then runs the requests behind it, and returns their number; one of
+    /// them may pause the session again. It does nothing to a session that has ended meanwhile.
+    pub fn resume(
+        &mut self,
+        session: &mut Session,
+        answer: Result<&[u8], &str>,
+        now: Time,
+    ) -> usize {
+        if !session.is_open() || session.client.pause.take().is_none() {
+            return 0;
+        }
+        self.refresh_settings();
+        match answer {
+            Ok(bytes) => session.replies.bulk(bytes),
+            Err(message) => {
+                self.count(Counter::ErrorReplies, 1);
+                session.replies.error(message.as_bytes());
             }
+        }
+        session.client.end_request(&mut session.replies);
+        self.check_output(session);
+        let requests = self.run_input(session, &[], now);
+        if session.is_finishing {
+            session.finish();
         }
         self.settle(session);
         requests
@@ -121,6 +136,26 @@ impl Executor {
         self.counters.add(counter, amount);
     }
 
+    /// Runs the whole requests in what the session has kept and `input`, and keeps the rest.
+    #[inline]
+    fn run_input(&mut self, session: &mut Session, input: &[u8], now: Time) -> usize {
+        (session.replies).set_limit(self.settings.output_limit_bytes());
+        if session.unfinished.is_empty() {
+            let (requests, rest) = self.run_requests(session, input, now);
+            session.keep(rest);
+            return requests;
+        }
+        session.keep(input);
+        let joined = mem::take(&mut session.unfinished);
+        let (requests, rest) = self.run_requests(session, &joined, now);
+        if rest.len() == joined.len() {
+            session.unfinished = joined;
+        } else {
+            session.keep(rest);
+        }
+        requests
+    }
+
     /// Runs the whole requests at the start of `input`. Returns their number and what is left.
     fn run_requests<'a>(
         &mut self,
@@ -130,7 +165,7 @@ impl Executor {
     ) -> (usize, &'a [u8]) {
         let mut requests = 0;
         let mut unseen_bytes = input.len();
-        while !input.is_empty() && session.client.ending.is_none() {
+        while !input.is_empty() && session.client.is_ready() {
             match session.parser.parse(input, self.settings.bulk_max_bytes) {
                 Ok(Parsed::Request { arguments, length }) => {
                     input = &input[length..];
@@ -164,12 +199,17 @@ impl Executor {
                     session.client.ending = Some(Ending::Protocol(error));
                 }
             }
-            if session.replies.has_overflowed() {
-                self.count(Counter::OutputLimitDisconnections, 1);
-                session.client.ending = Some(Ending::OutputLimit);
-            }
+            self.check_output(session);
         }
         (requests, input)
+    }
+
+    #[inline]
+    fn check_output(&self, session: &mut Session) {
+        if session.replies.has_overflowed() {
+            self.count(Counter::OutputLimitDisconnections, 1);
+            session.client.ending = Some(Ending::OutputLimit);
+        }
     }
 
     /// Prefetches for the next requests of a pipeline, and returns how much lies beyond them.

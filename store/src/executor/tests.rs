@@ -26,7 +26,11 @@ impl Fixture {
         let now = at(1000);
         let store = Store::new(Settings::default(), Box::new(NoHost), now);
         let mut executor = Executor::new(Arc::new(store));
-        let session = executor.connect(Peer::default(), Waker::noop().clone(), now);
+        let peer = Peer {
+            is_local: true,
+            ..Peer::default()
+        };
+        let session = executor.connect(peer, Waker::noop().clone(), now);
         Self {
             executor,
             session,

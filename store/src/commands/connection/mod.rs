@@ -1,5 +1,6 @@
 //! Commands about the client's own connection, and about other clients.
 
+mod attest;
 mod client;
 mod handshake;
 mod ping;
@@ -14,6 +15,13 @@ const ALWAYS: &[Flag] = &[NoScript, Loading, Stale, Fast, NoAuth, AllowBusy];
 const CONNECTION: &[Category] = &[Category::Connection];
 
 pub(super) const COMMANDS: &[Command] = &[
+    Command::new("attest", 2, attest::attest)
+        .doc(
+            "nonce",
+            "Gives an attestation document that binds the nonce and this TLS session.",
+        )
+        .flags(&[NoScript, Loading, Stale, NoAuth, AllowBusy])
+        .categories(CONNECTION),
     Command::new("auth", -2, handshake::auth)
         .doc(
             "[username] password",

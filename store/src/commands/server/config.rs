@@ -3,7 +3,7 @@
 use crate::commands::presets::{ADMIN, ALL_MUST_SUCCEED, KEYLESS, TO_ALL_NODES};
 use crate::commands::spec::Command;
 use crate::commands::{Call, CommandError, Outcome, help};
-use crate::config::{DIRECTIVES, Directive};
+use crate::config::Directive;
 use crate::glob;
 use crate::resp::Arguments;
 
@@ -42,7 +42,7 @@ fn get(call: &mut Call<'_>) -> Outcome {
     for pattern in call.arguments.skip(2).iter() {
         let lowered = pattern.to_ascii_lowercase();
         let is_glob = pattern.iter().any(|byte| b"*?[".contains(byte));
-        for directive in DIRECTIVES {
+        for directive in Directive::all() {
             let name = directive.name.as_bytes();
             // Redis answers a plain name in the client's own spelling.
             let (matches, shown) = match is_glob {

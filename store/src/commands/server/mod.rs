@@ -2,12 +2,13 @@
 
 mod command;
 mod config;
+mod debug;
 mod info;
 mod time;
 
 use super::presets::{KEYLESS, KEYLESS_FAST, MERGE_SPECIALLY, REPLY_VARIES, TO_ALL_SHARDS};
 
-use super::spec::{Category, Command};
+use super::spec::{Category, Command, Flag};
 
 /// The release of Redis whose replies vsockv gives. Clients accept only digits and dots here.
 pub(super) const REDIS_VERSION: &str = "7.4.0";
@@ -17,6 +18,12 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::container("config", -2)
         .doc("", "Reads and changes the settings.")
         .subcommands(config::SUBCOMMANDS),
+    Command::new("debug", -2, debug::debug)
+        .doc(
+            "PANIC [text]",
+            "Crashes the server with a message that quotes the text, for tests.",
+        )
+        .flags(&[Flag::Admin, Flag::NoScript, Flag::Loading, Flag::Stale]),
     Command::new("info", -1, info::info)
         .doc("[section ...]", "Reports the server's state and counters.")
         .flags(KEYLESS)

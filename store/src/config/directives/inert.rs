@@ -1,0 +1,94 @@
+//! The directives of features that vsockv lacks. They take only values that promise nothing.
+
+use super::{Directive, seconds};
+use crate::config::events::KeyspaceEvents;
+use crate::config::values::{choice, memory, refuse_if, yes_or_no};
+
+const EVICTION_POLICIES: [&str; 8] = [
+    "volatile-lru",
+    "volatile-lfu",
+    "volatile-random",
+    "volatile-ttl",
+    "allkeys-lru",
+    "allkeys-lfu",
+    "allkeys-random",
+    "noeviction",
+];
+
+pub(super) const DIRECTIVES: &[Directive] = &[
+    Directive {
+        name: "maxmemory-policy",
+        form: "POLICY",
+        summary: "Is kept and shown, but has no effect while there is no maxmemory",
+        mutable: true,
+        takes_list: false,
+        set: |s, text| {
+            let policies = EVICTION_POLICIES.map(|name| (name, name));
+            choice(text, &policies).map(|policy| s.eviction_policy = policy)
+        },
+        show: |s| s.eviction_policy.into(),
+    },
+    Directive {
+        name: "notify-keyspace-events",
+        form: "LETTERS",
+        summary: "Is kept and shown, but has no effect while there is no pub/sub",
+        mutable: true,
+        takes_list: false,
+        set: |s, text| KeyspaceEvents::parse(text).map(|events| s.keyspace_events = events),
+        show: |s| s.keyspace_events.to_string(),
+    },
+    Directive {
+        name: "save",
+        form: "\"\"",
+        summary: "Confirms that no snapshots are saved",
+        mutable: true,
+        takes_list: true,
+        set: |_, text| refuse_if(!text.is_empty(), "snapshots"),
+        show: |_| String::new(),
+    },
+    Directive {
+        name: "appendonly",
+        form: "no",
+        summary: "Confirms that no log of writes is kept",
+        mutable: true,
+        takes_list: false,
+        set: |_, text| refuse_if(yes_or_no(text)?, "an append-only file"),
+        show: |_| "no".into(),
+    },
+    Directive {
+        name: "maxmemory",
+        form: "0",
+        summary: "Confirms that memory is not limited and no key is evicted",
+        mutable: true,
+        takes_list: false,
+        set: |_, text| refuse_if(memory(text, 0..=usize::MAX)? > 0, "a memory limit"),
+        show: |_| "0".into(),
+    },
+    Directive {
+        name: "timeout",
+        form: "0",
+        summary: "Confirms that idle clients stay connected",
+        mutable: true,
+        takes_list: false,
+        set: |_, text| refuse_if(!seconds(text, 0)?.is_zero(), "closing idle clients"),
+        show: |_| "0".into(),
+    },
+    Directive {
+        name: "daemonize",
+        form: "no",
+        summary: "Confirms that the server stays in the foreground",
+        mutable: false,
+        takes_list: false,
+        set: |_, text| refuse_if(yes_or_no(text)?, "running in the background"),
+        show: |_| "no".into(),
+    },
+    Directive {
+        name: "cluster-enabled",
+        form: "no",
+        summary: "Confirms that the server stands alone",
+        mutable: false,
+        takes_list: false,
+        set: |_, text| refuse_if(yes_or_no(text)?, "cluster mode"),
+        show: |_| "no".into(),
+    },
+];

@@ -1,0 +1,58 @@
+//! The directives that bound databases, clients and requests.
+
+use super::Directive;
+use crate::config::settings::MIB;
+use crate::config::values::{integer, memory};
+
+/// INFO and the expiry sweep visit every database.
+const DATABASES_MAX: usize = 16_384;
+
+pub(super) const DIRECTIVES: &[Directive] = &[
+    Directive {
+        name: "databases",
+        form: "COUNT",
+        summary: "Sets the number of databases, from 1 to 16384",
+        mutable: false,
+        takes_list: false,
+        set: |s, text| integer(text, 1..=DATABASES_MAX).map(|count| s.databases = count),
+        show: |s| s.databases.to_string(),
+    },
+    Directive {
+        name: "maxclients",
+        form: "COUNT",
+        summary: "Refuses new clients while this many are connected",
+        mutable: true,
+        takes_list: false,
+        set: |s, text| integer(text, 1..=u32::MAX as usize).map(|count| s.max_clients = count),
+        show: |s| s.max_clients.to_string(),
+    },
+    Directive {
+        name: "proto-max-bulk-len",
+        form: "SIZE",
+        summary: "Bounds one word of a request, and so a key or a string, from 1mb to under 4gb",
+        mutable: true,
+        takes_list: false,
+        set: |s, text| memory(text, MIB..=u32::MAX as usize).map(|size| s.bulk_max_bytes = size),
+        show: |s| s.bulk_max_bytes.to_string(),
+    },
+    Directive {
+        name: "client-query-buffer-limit",
+        form: "SIZE",
+        summary: "Closes a client whose unfinished request passes this size, at least 1mb",
+        mutable: true,
+        takes_list: false,
+        set: |s, text| {
+            memory(text, MIB..=isize::MAX.unsigned_abs()).map(|size| s.query_limit_bytes = size)
+        },
+        show: |s| s.query_limit_bytes.to_string(),
+    },
+    Directive {
+        name: "client-output-buffer-limit",
+        form: "CLASS HARD-SIZE SOFT-SIZE SECONDS",
+        summary: "Closes a client whose unread replies pass the hard size of the class normal",
+        mutable: true,
+        takes_list: true,
+        set: |s, text| s.output_limits.update(text),
+        show: |s| s.output_limits.to_string(),
+    },
+];

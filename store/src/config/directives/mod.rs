@@ -1,0 +1,54 @@
+//! The facts about each directive, stated once.
+
+mod access;
+mod inert;
+mod limits;
+mod process;
+mod trust;
+
+use std::time::Duration;
+
+use super::Settings;
+use super::values::{Checked, integer};
+
+/// The largest value of the directives that Redis keeps in a C `int`.
+const INT_MAX: u32 = i32::MAX.unsigned_abs();
+
+/// One setting, by its name.
+pub(crate) struct Directive {
+    /// In lower case.
+    pub(crate) name: &'static str,
+    /// What follows the name, such as `SECONDS`.
+    pub(super) form: &'static str,
+    pub(super) summary: &'static str,
+    /// Whether CONFIG SET may change it.
+    pub(crate) mutable: bool,
+    /// Whether it takes several words, which reach `set` with spaces between them.
+    pub(super) takes_list: bool,
+    /// Changes nothing if it refuses the value.
+    pub(crate) set: fn(&mut Settings, &str) -> Checked,
+    pub(crate) show: fn(&Settings) -> String,
+}
+
+impl Directive {
+    /// Every directive, in the order of the manual.
+    pub(crate) fn all() -> impl Iterator<Item = &'static Self> {
+        let groups = [
+            process::DIRECTIVES,
+            limits::DIRECTIVES,
+            access::DIRECTIVES,
+            trust::DIRECTIVES,
+            inert::DIRECTIVES,
+        ];
+        groups.into_iter().flatten()
+    }
+
+    /// The directive called `name`, in any case.
+    pub(crate) fn find(name: &[u8]) -> Option<&'static Self> {
+        Self::all().find(|directive| directive.name.as_bytes().eq_ignore_ascii_case(name))
+    }
+}
+
+fn seconds(text: &str, least: u32) -> Checked<Duration> {
+    integer(text, least..=INT_MAX).map(|seconds| Duration::from_secs(seconds.into()))
+}

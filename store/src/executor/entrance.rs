@@ -1,0 +1,49 @@
+//! What a session passes before its first request: TLS, and protected mode.
+
+use super::Executor;
+use crate::session::{Ending, Session};
+use crate::stats::Counter;
+
+const TLS_ONLY: &str = "ERR this server accepts only TLS; connect with TLS (redis-cli --tls), or through vsockv tunnel";
+/// Redis's reply, which libraries and their users know.
+const PROTECTED: &str = "DENIED Redis is running in protected mode because protected mode is \
+    enabled and no password is set for the default user. In this mode connections are only \
+    accepted from the loopback interface. If you want to connect from external computers to Redis \
+    you may adopt one of the following solutions: 1) Just disable protected mode sending the \
+    command 'CONFIG SET protected-mode no' from the loopback interface by connecting to Redis \
+    from the same host the server is running, however MAKE SURE Redis is not publicly accessible \
+    from internet if you do so. Use CONFIG REWRITE to make this change permanent. 2) \
+    Alternatively you can just disable the protected mode by editing the Redis configuration \
+    file, and setting the protected mode option to 'no', and then restarting the server. 3) If \
+    you started the server manually just for testing, restart it with the '--protected-mode no' \
+    option. 4) Set up an authentication password for the default user. NOTE: You only need to do \
+    one of the above things in order for the server to start accepting connections from the \
+    outside.";
+
+impl Executor {
+    /// Says that the session's TLS handshake has finished. `certificate_name` is the common name
+    /// in the client's certificate, if it showed a valid one.
+    pub fn secure(&mut self, session: &mut Session, _certificate_name: Option<&str>) {
+        session.client.is_secured = true;
+    }
+
+    /// Lets the session in, or ends it with a reply that says why not. This waits for the first
+    /// input, because before it nobody knows whether the reply must be encrypted.
+    #[cold]
+    pub(super) fn screen(&self, session: &mut Session) -> bool {
+        let (settings, client) = (&self.settings, &session.client);
+        let is_protected = settings.protected_mode && !settings.in_enclave;
+        let (reply, ending) = if settings.tls_required && !client.is_secured {
+            (TLS_ONLY, Ending::TlsRequired)
+        } else if is_protected && !client.record.peer.is_local {
+            (PROTECTED, Ending::Protected)
+        } else {
+            session.is_screened = true;
+            return true;
+        };
+        self.count(Counter::ConnectionsRejected, 1);
+        session.replies.error(reply.as_bytes());
+        session.end(ending);
+        false
+    }
+}
