@@ -1,6 +1,12 @@
 //! `vsockv`: the data owner's tool.
 
+mod attest;
 mod dev;
+mod files;
+mod report;
+mod session;
+mod trust;
+mod verify;
 
 use std::process::ExitCode;
 
@@ -23,6 +29,10 @@ struct CommandLine {
 enum Command {
     /// Run a server and a shim on this machine, joined by a Unix socket
     Dev(dev::Flags),
+    /// Check a saved attestation document
+    Verify(verify::Flags),
+    /// Check that a live server's TLS ends in an enclave that you trust
+    Attest(attest::Flags),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -37,8 +47,9 @@ async fn main() -> ExitCode {
 async fn run(command: Command) -> anyhow::Result<()> {
     process::log_to_stderr(LevelFilter::INFO);
     process::raise_descriptor_limit();
-    let stop = process::stop_signal()?;
     match command {
-        Command::Dev(flags) => dev::run(flags, stop).await,
+        Command::Dev(flags) => dev::run(flags, process::stop_signal()?).await,
+        Command::Verify(flags) => verify::run(&flags),
+        Command::Attest(flags) => attest::run(&flags).await,
     }
 }

@@ -1,0 +1,30 @@
+//! Gets, checks and binds AWS Nitro Enclaves attestation documents.
+//!
+//! | Module | Its job | Feature |
+//! |---|---|---|
+//! | `attester` | gets documents from the Nitro Secure Module (NSM) | |
+//! | `binding` | what a server states about a TLS session | |
+//! | `document` | takes a document apart, without trusting it | |
+//! | `cbor` | decodes CBOR within limits | |
+//! | `simulated` | signs documents under a throwaway root | `simulated` |
+//! | `verifier` | decides whether to trust a document or a TLS session | `verifier` |
+
+mod attester;
+mod binding;
+mod cbor;
+mod document;
+#[cfg(feature = "simulated")]
+mod simulated;
+#[cfg(feature = "verifier")]
+mod verifier;
+
+pub use attester::{Attester, AttesterError, Nsm, is_enclave};
+pub use binding::{Binding, EXPORTER_LABEL, NONCE_MAX_BYTES, NONCE_MIN_BYTES};
+pub use document::{DOCUMENT_MAX_BYTES, FormatError, unverified_timestamp_ms};
+#[cfg(feature = "simulated")]
+pub use simulated::Simulated;
+#[cfg(feature = "verifier")]
+pub use verifier::{
+    CertificateFault, InputError, Nonce, Policy, Proof, SessionError, Verified, Verifier,
+    VerifyError, client_config, read_document,
+};

@@ -1,0 +1,77 @@
+//! Prints what was proved, and what was not.
+
+use std::io::{self, Write};
+
+use vsockv_attestation::Verified;
+
+use crate::trust::Trust;
+
+pub(crate) fn print(claim: &str, document: &Verified, trust: &Trust) -> io::Result<()> {
+    let mut out = io::stdout().lock();
+    let mut line = |name: &str, value: &str| writeln!(out, "{name:<11} {value}");
+    line("verified", claim)?;
+    let owner = if document.is_signed_by_aws() {
+        "AWS Nitro Enclaves"
+    } else {
+        "NOT AWS's"
+    };
+    line(
+        "root",
+        &format!("{owner}, SHA-256 {}", hex::encode(document.root_sha256)),
+    )?;
+    line("module", &document.module_id.escape_default().to_string())?;
+    let (seconds, milliseconds) = (document.timestamp_ms / 1000, document.timestamp_ms % 1000);
+    line(
+        "signed",
+        &format!("at Unix time {seconds}.{milliseconds:03}"),
+    )?;
+    for (&index, value) in &document.pcrs {
+        if index == 0 || value.iter().any(|&byte| byte != 0) {
+            line(&format!("PCR{index}"), &hex::encode(value))?;
+        }
+    }
+    let opaque = document
+        .user_data
+        .as_ref()
+        .filter(|_| document.binding.is_none());
+    for (name, value) in [
+        ("nonce", document.nonce.as_ref()),
+        ("public key", document.public_key.as_ref()),
+        ("user data", opaque),
+    ] {
+        if let Some(value) = value {
+            line(name, &hex::encode(value))?;
+        }
+    }
+    if let Some(binding) = &document.binding {
+        line("boot id", &hex::encode(binding.boot_id))?;
+        line("CA", &format!("SHA-256 {}", hex::encode(binding.ca_sha256)))?;
+    }
+    let insecure = document
+        .binding
+        .as_ref()
+        .is_some_and(|binding| binding.insecure);
+    for (applies, warning) in [
+        (
+            !document.is_signed_by_aws(),
+            "the root is not AWS's: nothing shows that this is a real enclave",
+        ),
+        (
+            document.debug,
+            "debug mode: the image is not measured, and the parent sees its console",
+        ),
+        (
+            insecure,
+            "the image says `insecure-enclave yes`: it may serve without TLS or credentials",
+        ),
+        (
+            trust.names_no_pcr(),
+            "the policy is empty: any image would have passed",
+        ),
+    ] {
+        if applies {
+            line("warning", warning)?;
+        }
+    }
+    Ok(())
+}
