@@ -35,9 +35,11 @@ pub(super) fn read(file: &[u8]) -> Result<Vec<Allowed>, InputError> {
     Ok(images)
 }
 
-/// Empties comments and `build-enclave`'s progress lines, which keeps the numbers of the others.
+/// Empties comments, code fences and `build-enclave`'s progress lines, keeping line numbers.
 fn blank_remark(line: &str) -> &str {
-    const REMARKS: [&str; 4] = [
+    const REMARKS: [&str; 6] = [
+        "//",
+        "```",
         "#",
         "Start building the Enclave",
         "Using the locally available",
