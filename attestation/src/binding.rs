@@ -1,6 +1,6 @@
 //! What a server puts in a document's `user_data`, to tie it to one TLS session of one boot.
 
-use ring::digest::{SHA256, digest};
+use aws_lc_rs::digest::{SHA256, digest};
 
 use crate::FormatError;
 use crate::cbor::{self, Fields, unexpected};

@@ -7,14 +7,14 @@ use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use std::{error, fmt};
 
+use aws_lc_rs::rand::{self, SystemRandom};
+use aws_lc_rs::signature::{ECDSA_P384_SHA384_FIXED_SIGNING, EcdsaKeyPair};
 use ciborium::Value;
 use coset::{CborSerializable, CoseSign1Builder, HeaderBuilder, iana};
 use rcgen::{
     BasicConstraints, CertificateParams, DnType, IsCa, Issuer, KeyPair, KeyUsagePurpose,
     PKCS_ECDSA_P384_SHA384, date_time_ymd,
 };
-use ring::rand::{self, SystemRandom};
-use ring::signature::{ECDSA_P384_SHA384_FIXED_SIGNING, EcdsaKeyPair};
 
 use crate::attester::check_lengths;
 use crate::{Attester, AttesterError, cbor, is_enclave};
@@ -144,12 +144,9 @@ impl Simulated {
         ]);
 
         let random = SystemRandom::new();
-        let signer = EcdsaKeyPair::from_pkcs8(
-            &ECDSA_P384_SHA384_FIXED_SIGNING,
-            leaf_key.serialized_der(),
-            &random,
-        )
-        .map_err(|cause| cause.to_string())?;
+        let signer =
+            EcdsaKeyPair::from_pkcs8(&ECDSA_P384_SHA384_FIXED_SIGNING, leaf_key.serialized_der())
+                .map_err(|cause| cause.to_string())?;
         let envelope = CoseSign1Builder::new()
             .protected(
                 HeaderBuilder::new()

@@ -12,7 +12,7 @@ mod tls;
 use std::collections::BTreeMap;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use ring::signature::{ECDSA_P384_SHA384_FIXED, UnparsedPublicKey};
+use aws_lc_rs::signature::{ECDSA_P384_SHA384_FIXED, UnparsedPublicKey};
 
 pub use self::error::{CertificateFault, InputError, SessionError, VerifyError};
 pub use self::input::read_document;

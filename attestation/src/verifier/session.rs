@@ -7,7 +7,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use ring::rand::{self, SystemRandom};
+use aws_lc_rs::rand::{self, SystemRandom};
 use rustls::client::verify_server_cert_signed_by_trust_anchor;
 use rustls::pki_types::{CertificateDer, UnixTime};
 use rustls::server::ParsedCertificate;
