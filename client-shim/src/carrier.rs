@@ -1,13 +1,16 @@
 //! Reads and writes one link while it is up.
 //!
 //! Its task is woken by the first client that has sent something, and so runs after all the
-//! others that were ready at the same time. What they have added leaves as one batch.
+//! others that were ready at the same time. It then has the sockets polled once more, for the
+//! requests that arrived meanwhile, and what all have added leaves as one batch.
 
 use std::cell::RefCell;
 use std::future::poll_fn;
+use std::pin::pin;
 use std::rc::Rc;
 use std::task::{Context, Poll};
 
+use tokio::task::yield_now;
 use vsockv_link::{Health, Link, Transport, TransportError};
 
 use crate::exchange::{Exchange, Shared};
@@ -23,6 +26,8 @@ pub(crate) struct Carrier {
     transport: Transport,
     exchange: Shared<Exchange>,
     health: Health,
+    /// The open batch has had its second look at the sockets.
+    has_looked_again: bool,
 }
 
 impl Carrier {
@@ -30,6 +35,7 @@ impl Carrier {
         Self {
             transport,
             health: link.health(),
+            has_looked_again: false,
             exchange: Rc::new(RefCell::new(Exchange::new(link))),
         }
     }
@@ -60,7 +66,7 @@ impl Carrier {
     fn poll_news(&mut self, cx: &mut Context<'_>) -> Poll<Result<News, TransportError>> {
         let exchange = &mut *self.exchange.borrow_mut();
         self.transport.keep_alive(cx, &mut exchange.link)?;
-        // The link's window ends this loop: no credit goes back before the write below.
+        // The runtime's budget for one task ends this loop, if the link's window does not.
         while self.transport.poll_read(cx)?.is_ready() {
             while let Some(batch) = self.transport.next_batch()? {
                 for frame in batch {
@@ -70,21 +76,22 @@ impl Carrier {
                 }
             }
         }
+        exchange.link_task = Some(cx.waker().clone());
         // While the socket is blocked, the open batch may as well grow.
-        if self
-            .transport
-            .poll_write(cx, &mut exchange.link)?
-            .is_ready()
-        {
+        if (self.transport.poll_write(cx, &mut exchange.link)?).is_ready() {
             if exchange.offer_room() {
                 // More is ready, so come back for the open batch after those clients have run.
                 cx.waker().wake_by_ref();
+            } else if exchange.link.would_flush() && !self.has_looked_again {
+                // A yield ends after the runtime has polled the sockets and run the ready clients.
+                let _ = pin!(yield_now()).poll(cx);
+                (self.has_looked_again, exchange.link_task) = (true, None);
             } else {
+                self.has_looked_again = false;
                 exchange.link.flush();
                 let _ = self.transport.poll_write(cx, &mut exchange.link)?;
             }
         }
-        exchange.link_task = Some(cx.waker().clone());
         if exchange.is_drained() {
             return Poll::Ready(Ok(News::Drained));
         }

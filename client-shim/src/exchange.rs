@@ -11,6 +11,8 @@ use std::task::Waker;
 
 use vsockv_link::{Endpoints, Event, Link, MESSAGE_MAX_BYTES, StreamId, StreamMap};
 
+use crate::server_log::ServerLog;
+
 /// How many of the clients that wait for room are woken at a time. Waking all of many thousands
 /// for the few that fit would take longer than the sending.
 const WOKEN_AT_ONCE: usize = 64;
@@ -43,6 +45,7 @@ pub(crate) struct Exchange {
     pub(crate) link_task: Option<Waker>,
     mailboxes: StreamMap<Shared<Mailbox>>,
     waiting_for_room: VecDeque<Shared<Mailbox>>,
+    server_log: Option<ServerLog>,
 }
 
 impl Exchange {
@@ -54,7 +57,12 @@ impl Exchange {
             link_task: None,
             mailboxes: StreamMap::default(),
             waiting_for_room: VecDeque::new(),
+            server_log: None,
         }
+    }
+
+    pub(crate) fn ask_for_log(&mut self) {
+        self.server_log = self.link.open_log().map(ServerLog::new);
     }
 
     pub(crate) fn open(&mut self, endpoints: &Endpoints) -> Option<Shared<Mailbox>> {
@@ -78,12 +86,17 @@ impl Exchange {
 
     #[inline]
     pub(crate) fn handle(&mut self, event: Event<'_>) {
-        match event {
-            Event::Data(id, bytes) => self.tell(id, |mailbox| mailbox.replies.extend(bytes)),
-            Event::Writable(id) => self.tell(id, |_| {}),
-            Event::Closed(id) => self.end(id, Fate::Closed),
-            // The link reports these only to a server.
-            Event::Opened(..) | Event::Finished(_) => {}
+        match (event, &mut self.server_log) {
+            (Event::Data(id, bytes), Some(log)) if id == log.stream => {
+                log.take(bytes);
+                self.link.release(id, bytes.len());
+            }
+            (Event::Closed(id), Some(log)) if id == log.stream => self.server_log = None,
+            (Event::Data(id, bytes), _) => self.tell(id, |mailbox| mailbox.replies.extend(bytes)),
+            (Event::Writable(id), _) => self.tell(id, |_| {}),
+            (Event::Closed(id), _) => self.end(id, Fate::Closed),
+            // The link reports the others only to a server.
+            _ => {}
         }
     }
 

@@ -9,7 +9,7 @@ use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 use tracing::{error, info, warn};
-use vsockv_link::{Accepted, Health, Link, Transport, TransportError};
+use vsockv_link::{Accepted, Health, Link, Preface, Transport, TransportError};
 
 use crate::Options;
 use crate::carrier::{Carrier, News};
@@ -54,6 +54,7 @@ impl Lane {
     pub(crate) fn spawn(
         index: usize,
         options: Options,
+        preface: Preface,
         server_workers: watch::Sender<u16>,
         stopping: watch::Receiver<bool>,
     ) -> io::Result<Self> {
@@ -62,6 +63,7 @@ impl Lane {
         let keeper = Keeper {
             name: format!("{} (link {index})", options.upstream),
             options,
+            preface,
             arrivals,
             status: report,
             server_workers,
@@ -106,6 +108,7 @@ impl Lane {
 struct Keeper {
     name: String,
     options: Options,
+    preface: Preface,
     arrivals: mpsc::Receiver<Arrival>,
     status: watch::Sender<Status>,
     server_workers: watch::Sender<u16>,
@@ -153,7 +156,12 @@ impl Keeper {
     ) -> Option<Result<(Transport, Link), TransportError>> {
         let dialing = async {
             sleep(pause).await;
-            Transport::dial(&self.options.upstream, self.options.link_timeout).await
+            Transport::dial(
+                &self.options.upstream,
+                self.preface,
+                self.options.link_timeout,
+            )
+            .await
         };
         // These were on their way here when the link went down.
         let closing_arrivals = async { while self.arrivals.recv().await.is_some() {} };
@@ -170,6 +178,7 @@ impl Keeper {
         self.server_workers.send_replace(link.peer().workers);
         info!("link is up to {}", self.name);
         let mut carrier = Carrier::new(transport, link);
+        carrier.exchange().borrow_mut().ask_for_log();
         let mut stopping = self.stopping.clone();
         let mut stop = std::pin::pin!(stopped(&mut stopping));
         let mut draining = false;

@@ -15,11 +15,13 @@
 //! | `carrier` | reads and writes a link while it is up |
 //! | `client` | reads and writes one client |
 //! | `exchange` | the buffers and the waiting between those two |
+//! | `server_log` | passes the server's log on into the shim's |
 
 mod carrier;
 mod client;
 mod exchange;
 mod lane;
+mod server_log;
 mod shim;
 
 pub use shim::{Options, Shim};

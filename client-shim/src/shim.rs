@@ -7,7 +7,7 @@ use std::time::Duration;
 use tokio::sync::watch;
 use tokio::time::{Instant, timeout};
 use tracing::{info, warn};
-use vsockv_link::{Accepted, Address, Listener};
+use vsockv_link::{Accepted, Address, Listener, Preface};
 
 use crate::lane::{Lane, Status};
 
@@ -56,8 +56,10 @@ impl Shim {
     /// Listens, and starts to connect. It must be called within a Tokio runtime.
     pub fn bind(options: Options) -> io::Result<Self> {
         let listener = Listener::bind(&options.listen, None)?;
+        info!("listening on {}", listener.address());
         let mut lanes = Lanes {
             options,
+            has_only_local_clients: listener.is_local(),
             lanes: Vec::new(),
             server_workers: watch::Sender::new(0),
             stopping: watch::Sender::new(false),
@@ -65,7 +67,6 @@ impl Shim {
             refusal_logged_at: None,
         };
         lanes.grow()?;
-        info!("listening on {}", listener.address());
         Ok(Self { listener, lanes })
     }
 
@@ -110,6 +111,7 @@ impl Shim {
 
 struct Lanes {
     options: Options,
+    has_only_local_clients: bool,
     lanes: Vec<Lane>,
     /// What the server said at the latest handshake.
     server_workers: watch::Sender<u16>,
@@ -125,7 +127,12 @@ impl Lanes {
         let wanted = self.options.links.max(*self.server_workers.borrow());
         for index in self.lanes.len()..wanted.clamp(1, LINKS_MAX).into() {
             let (workers, stopping) = (self.server_workers.clone(), self.stopping.subscribe());
-            (self.lanes).push(Lane::spawn(index, self.options.clone(), workers, stopping)?);
+            let mut preface = Preface::new(0);
+            preface.has_only_local_clients = self.has_only_local_clients;
+            // One copy of the server's log is enough.
+            preface.offers_log = index == 0;
+            let lane = Lane::spawn(index, self.options.clone(), preface, workers, stopping)?;
+            self.lanes.push(lane);
         }
         Ok(())
     }

@@ -17,7 +17,7 @@ mod transport;
 pub use address::{Address, AddressError};
 pub use framing::{
     Batch, Endpoints, Event, Frame, Health, Inbox, Link, LinkError, Preface, Role, StreamId,
-    StreamMap,
+    StreamMap, printable,
 };
 pub use socket::{Accepted, Listener, Socket};
 pub use transport::{Traffic, Transport, TransportError};

@@ -8,8 +8,13 @@ use tracing_subscriber::filter::LevelFilter;
 
 /// Sends the log to standard error, one line of plain text for each event.
 pub fn log_to_stderr(level: LevelFilter) {
+    log_to(level, io::stderr);
+}
+
+/// Like [`log_to_stderr`], with each line in one write to a new `writer()`.
+pub fn log_to<W: io::Write + 'static>(level: LevelFilter, writer: fn() -> W) {
     let lines = tracing_subscriber::fmt()
-        .with_writer(io::stderr)
+        .with_writer(writer)
         .with_target(false);
     // Reporting a failed write would panic once standard error is closed.
     lines

@@ -62,9 +62,9 @@ impl Transport {
     /// Connects, and brings a link up that is dropped after `silence`.
     pub async fn dial(
         address: &Address,
+        ours: Preface,
         silence: Duration,
     ) -> Result<(Self, Link), TransportError> {
-        let ours = Preface::new(0);
         let handshake = async {
             let mut socket = Socket::connect(address).await?;
             socket.write_all(&ours.encode()).await?;

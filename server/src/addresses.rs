@@ -1,7 +1,6 @@
 //! Decides from the settings where to listen.
 
-use std::path::Path;
-
+use vsockv_attestation::is_enclave;
 use vsockv_link::{Address, AddressError};
 use vsockv_store::Settings;
 
@@ -14,11 +13,6 @@ pub(crate) struct Wanted {
     pub(crate) address: Address,
     /// The machine may lack the address: Redis's `bind -HOST`.
     pub(crate) optional: bool,
-}
-
-/// Whether this is a Nitro Enclave, which alone has the Nitro Secure Module.
-pub(crate) fn is_enclave() -> bool {
-    Path::new("/dev/nsm").exists()
 }
 
 pub(crate) fn wanted(settings: &Settings, in_enclave: bool) -> Result<Vec<Wanted>, AddressError> {
@@ -44,6 +38,17 @@ pub(crate) fn wanted(settings: &Settings, in_enclave: bool) -> Result<Vec<Wanted
         Address::to_listen_on(&text).map(|address| Wanted { address, optional })
     };
     texts.into_iter().map(parse).collect()
+}
+
+/// Where a shim will look for a server whose settings may be wrong.
+pub(crate) fn to_report_on(settings: &Settings) -> Vec<Address> {
+    let usable = |settings: &Settings| {
+        wanted(settings, is_enclave())
+            .ok()
+            .filter(|w| !w.is_empty())
+    };
+    let wanted = usable(settings).or_else(|| usable(&Settings::default()));
+    wanted.into_iter().flatten().map(|w| w.address).collect()
 }
 
 /// One host of the `bind` directive.

@@ -15,6 +15,12 @@ Common directives:
   --listen ADDR     where to listen; may be repeated. The default is vsock:6379 in a
                     Nitro Enclave, and tcp:127.0.0.1:6379 elsewhere
   --workers N       serving threads; the default is one for each processor
+  --tls-name NAME   a name for the certificate; may be repeated. The default is
+                    localhost and 127.0.0.1
+  --tls-required yes|no
+                    refuse plain clients; always yes in an enclave
+  --attestation nsm|simulated:DIR|off
+                    simulated writes DIR/root.pem and DIR/pcr0, for development
   --loglevel LEVEL  debug, verbose, notice, warning or nothing
 
 An ADDR is vsock:[CID:]PORT, tcp:HOST:PORT or unix:PATH.
@@ -44,34 +50,37 @@ pub(crate) enum UsageError {
     Flag(#[from] ConfigError),
 }
 
-/// The settings that the process's arguments ask for. It exits for `--help` and `--version`.
-pub(crate) fn settings() -> Result<Settings, UsageError> {
+/// Applies the process's arguments, and returns their first mistake. It goes on after one, since a
+/// later `--listen` says where a shim will ask about it. It exits for `--help` and `--version`.
+pub(crate) fn apply_to(settings: &mut Settings) -> Result<(), UsageError> {
     let words = CommandLine::parse().words;
     if words.iter().any(|word| word == "--help") {
         CommandLine::parse_from(["vsockv-server", "--help"]);
     }
-    let mut settings = Settings::default();
-    let mut flags = words.as_slice();
-    if let [first, rest @ ..] = flags
-        && !first.starts_with('-')
-    {
-        flags = rest;
-        let path = Path::new(first);
-        let text = read(path).map_err(|cause| UsageError::Unreadable(path.into(), cause))?;
-        (settings.load(&text)).map_err(|cause| UsageError::File(path.into(), cause))?;
-    }
+    let (mut outcome, flags) = match words.as_slice() {
+        [file, flags @ ..] if !file.starts_with('-') => (load(file.as_ref(), settings), flags),
+        flags => (Ok(()), flags),
+    };
     for flag in flags.chunk_by(|_, next| !next.starts_with("--")) {
-        let not_a_flag = || UsageError::NotAFlag(flag[0].clone());
-        let name = flag[0].strip_prefix("--").ok_or_else(not_a_flag)?;
-        let (name, attached) = name
-            .split_once('=')
-            .map_or((name, None), |(n, v)| (n, Some(v)));
-        let values = attached
-            .into_iter()
-            .chain(flag[1..].iter().map(String::as_str));
-        settings.apply(name, &values.collect::<Vec<_>>())?;
+        outcome = outcome.and(apply_flag(&flag[0], &flag[1..], settings));
     }
-    Ok(settings)
+    outcome
+}
+
+fn apply_flag(flag: &str, values: &[String], settings: &mut Settings) -> Result<(), UsageError> {
+    let name = (flag.strip_prefix("--")).ok_or_else(|| UsageError::NotAFlag(flag.into()))?;
+    let (name, attached) = name
+        .split_once('=')
+        .map_or((name, None), |(n, v)| (n, Some(v)));
+    let values = attached
+        .into_iter()
+        .chain(values.iter().map(String::as_str));
+    Ok(settings.apply(name, &values.collect::<Vec<_>>())?)
+}
+
+fn load(path: &Path, settings: &mut Settings) -> Result<(), UsageError> {
+    let text = read(path).map_err(|cause| UsageError::Unreadable(path.into(), cause))?;
+    (settings.load(&text)).map_err(|cause| UsageError::File(path.into(), cause))
 }
 
 fn read(path: &Path) -> io::Result<Vec<u8>> {

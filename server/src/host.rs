@@ -1,16 +1,12 @@
 //! What the store must be told, because it asks the operating system nothing.
 
 use std::fs;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::{TimeVal, TimeValLike};
 use vsockv_link::Address;
-use vsockv_store::{Host, ProcessFacts, Time};
-
-pub(crate) fn now() -> Time {
-    Time::since_epoch(SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default())
-}
+use vsockv_store::{Host, ProcessFacts};
 
 /// This process, with the facts that never change.
 pub(crate) struct Process(ProcessFacts);

@@ -12,14 +12,27 @@
 //! | `pool` | hands each connection to the least busy worker |
 //! | `worker` | one thread with its runtime, and its share of the background work |
 //! | `serve` | moves bytes between sockets and sessions |
-//! | `host` | the clock, and the facts about the process that INFO shows |
+//! | `tls` | this boot's keys, handshakes, and each client's encryption |
+//! | `notary` | gets attestation documents, at a bounded rate |
+//! | `enclave` | checks an enclave's entropy source |
+//! | `clock` | the time, corrected by the attester |
+//! | `journal`, `refusal` | get the log, and a refusal to start, out to a shim |
+//! | `host` | the facts about the process that INFO shows |
 
 mod addresses;
+mod clock;
+mod enclave;
 mod host;
+mod journal;
+mod notary;
 mod pool;
+mod refusal;
 mod serve;
 mod server;
+mod tls;
 mod worker;
 
+pub use journal::relay_log_line;
+pub use refusal::report_refusal;
 pub use server::{Server, StartError};
 pub use vsockv_store::{ConfigError, LogLevel, Settings};

@@ -2,37 +2,37 @@
 
 mod allocator;
 mod command_line;
+mod logging;
 
-use std::error::Error;
 use std::process::ExitCode;
 
-use tracing::level_filters::LevelFilter;
-use tracing::{error, info};
+use tracing::info;
+use vsockv_attestation::is_enclave;
 use vsockv_link::process;
-use vsockv_server::{LogLevel, Server};
+use vsockv_server::{Server, Settings, StartError, report_refusal};
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let Err(cause) = run().await else {
-        return ExitCode::SUCCESS;
+    logging::hide_panic_messages();
+    let mut settings = Settings::default();
+    let cause = match command_line::apply_to(&mut settings) {
+        Err(mistake) => mistake.to_string(),
+        // As a task, so that a panic ends up here too.
+        Ok(()) => match tokio::spawn(run(settings.clone())).await {
+            Ok(Ok(())) => return ExitCode::SUCCESS,
+            Ok(Err(cause)) => cause.to_string(),
+            Err(_) => logging::first_fault(),
+        },
     };
     eprintln!("vsockv-server: {cause}");
+    if is_enclave() {
+        report_refusal(&settings, &format!("the server cannot run: {cause}")).await;
+    }
     ExitCode::FAILURE
 }
 
-async fn run() -> Result<(), Box<dyn Error>> {
-    let settings = command_line::settings()?;
-    process::log_to_stderr(match settings.log_level {
-        LogLevel::Debug | LogLevel::Verbose => LevelFilter::DEBUG,
-        LogLevel::Notice => LevelFilter::INFO,
-        LogLevel::Warning => LevelFilter::WARN,
-        LogLevel::Nothing => LevelFilter::OFF,
-    });
-    // A panic's message may quote a key or a value, so only its place is logged.
-    std::panic::set_hook(Box::new(|panic| match panic.location() {
-        Some(place) => error!("a fault in vsockv at {place} ended a connection; please report it"),
-        None => error!("a fault in vsockv ended a connection; please report it"),
-    }));
+async fn run(settings: Settings) -> Result<(), StartError> {
+    logging::start(settings.log_level);
     tokio::spawn(allocator::return_freed_memory());
     let descriptors = process::raise_descriptor_limit();
     let stop = process::stop_signal()?;

@@ -6,23 +6,30 @@ use std::sync::Arc;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tracing::{info, warn};
+use vsockv_attestation::is_enclave;
 use vsockv_link::{Address, AddressError, Listener};
-use vsockv_store::{Settings, Store};
+use vsockv_store::{ConfigError, Settings, Store};
 
+use crate::clock::Clock;
 use crate::pool::{Arrival, Pool};
-use crate::{addresses, host, worker};
+use crate::tls::Tls;
+use crate::worker::{self, Common};
+use crate::{addresses, host};
 
 /// Why the server cannot start.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum StartError {
+    /// The settings contradict each other, or are not safe for an enclave.
+    #[error(transparent)]
+    Config(#[from] ConfigError),
     /// An address is malformed.
     #[error(transparent)]
     Address(#[from] AddressError),
     /// The settings leave no address.
     #[error("there is nothing to listen on; give --listen ADDR, or a port other than 0")]
     NoListener,
-    /// The system refused a socket or a thread.
+    /// The system refused a socket, a thread, a file, a key or an attestation.
     #[error(transparent)]
     Io(#[from] io::Error),
 }
@@ -36,16 +43,28 @@ pub struct Server {
 }
 
 impl Server {
-    /// Listens and starts the workers. It must be called within a Tokio runtime.
-    pub fn bind(settings: Settings) -> Result<Self, StartError> {
+    /// Makes this boot's keys, listens and starts the workers. In an enclave it refuses settings
+    /// that would let the parent in. It must be called within a Tokio runtime.
+    pub fn bind(mut settings: Settings) -> Result<Self, StartError> {
+        settings.complete(is_enclave())?;
+        let clock = Arc::new(Clock::new());
+        let tls = Arc::new(Tls::start(&settings, &clock)?);
+        let common = Common { clock, tls };
         let listeners = listen(&settings)?;
         let addresses: Vec<Address> = listeners.iter().map(|l| l.address().clone()).collect();
         let (pool, inboxes) = Pool::new(settings.workers);
         let process = Box::new(host::Process::new(&addresses));
-        let store = Arc::new(Store::new(settings, process, host::now()));
+        let store = Arc::new(Store::new(settings, process, common.clock.now()));
         let stopping = watch::Sender::new(false);
         for (index, inbox) in inboxes.into_iter().enumerate() {
-            worker::spawn(index, &store, &pool, inbox, stopping.subscribe())?;
+            worker::spawn(
+                index,
+                &store,
+                common.clone(),
+                &pool,
+                inbox,
+                stopping.subscribe(),
+            )?;
         }
         for address in addresses {
             info!("listening on {address}");
@@ -75,7 +94,7 @@ impl Server {
 
 fn listen(settings: &Settings) -> Result<Vec<Listener>, StartError> {
     let mut listeners = Vec::new();
-    for wanted in addresses::wanted(settings, addresses::is_enclave())? {
+    for wanted in addresses::wanted(settings, is_enclave())? {
         match Listener::bind(&wanted.address, settings.backlog) {
             Ok(listener) => listeners.push(listener),
             Err(error) if wanted.optional && error.kind() != ErrorKind::AddrInUse => {

@@ -14,11 +14,20 @@ use tracing::{error, warn};
 use vsockv_link::MESSAGE_MAX_BYTES;
 use vsockv_store::{Backlog, Executor, Settings, Store};
 
+use crate::clock::Clock;
 use crate::pool::{Job, Pool};
-use crate::{host, serve};
+use crate::serve;
+use crate::tls::Tls;
 
 const IDLE_MAINTENANCE_PAUSE: Duration = Duration::from_millis(100);
 const BUSY_MAINTENANCE_PAUSE: Duration = Duration::from_millis(1);
+
+/// What all workers share, beside the store and the pool.
+#[derive(Clone)]
+pub(crate) struct Common {
+    pub(crate) clock: Arc<Clock>,
+    pub(crate) tls: Arc<Tls>,
+}
 
 /// What the tasks of one worker share. None holds a borrow across an `await`.
 pub(crate) struct Worker {
@@ -28,6 +37,7 @@ pub(crate) struct Worker {
     pub(crate) scratch: RefCell<Box<[u8]>>,
     /// As they were at the start.
     pub(crate) settings: Settings,
+    pub(crate) common: Common,
     pub(crate) pool: Arc<Pool>,
     stopping: watch::Receiver<bool>,
 }
@@ -36,6 +46,7 @@ pub(crate) struct Worker {
 pub(crate) fn spawn(
     index: usize,
     store: &Arc<Store>,
+    common: Common,
     pool: &Arc<Pool>,
     inbox: mpsc::Receiver<Job>,
     stopping: watch::Receiver<bool>,
@@ -45,6 +56,7 @@ pub(crate) fn spawn(
         executor: RefCell::new(Executor::new(Arc::clone(store))),
         scratch: RefCell::new(vec![0; MESSAGE_MAX_BYTES].into()),
         settings: store.settings(),
+        common,
         pool: Arc::clone(pool),
         stopping,
     };
@@ -91,7 +103,7 @@ impl Worker {
 
     async fn maintain(self: Rc<Self>) {
         loop {
-            let backlog = self.executor.borrow().maintain(host::now());
+            let backlog = self.executor.borrow().maintain(self.common.clock.now());
             match backlog {
                 Backlog::None => sleep(IDLE_MAINTENANCE_PAUSE).await,
                 Backlog::Some => sleep(BUSY_MAINTENANCE_PAUSE).await,

@@ -9,9 +9,11 @@ use crate::programs::Program;
 use crate::wait::PATIENCE;
 
 /// What the shim logs for each link that comes up.
-pub const LINK_UP: &str = "link is up";
+pub const LINK_UP: &str = "link is up to";
 /// What the shim logs for each link that it loses.
-pub const LINK_DOWN: &str = "link is down";
+pub const LINK_DOWN: &str = "link is down to";
+/// What precedes each line of the server's log in the shim's.
+pub const RELAYED: &str = "server: ";
 
 /// A shim that listens. It may have no link yet.
 #[derive(Debug)]

@@ -7,9 +7,10 @@
 use super::{LinkError, StreamId};
 
 pub(super) const FRAME_HEADER_BYTES: usize = 8;
-const TEXT_MAX_BYTES: usize = 255;
-/// The only type of stream that version 1 opens.
+const ADDRESS_MAX_BYTES: usize = 255;
+pub(super) const REASON_MAX_BYTES: usize = 2048;
 const CLIENT_STREAM: u8 = 0;
+pub(super) const LOG_STREAM: u8 = 1;
 
 /// The first byte of each kind of frame.
 pub(super) mod kind {
@@ -39,7 +40,7 @@ impl Endpoints {
     }
 
     fn from_bytes(peer: &[u8], local: &[u8]) -> Self {
-        let word = |bytes| printable(bytes).replace(' ', "?");
+        let word = |bytes| printable(bytes, ADDRESS_MAX_BYTES).replace(' ', "?");
         Self {
             peer: word(peer),
             local: word(local),
@@ -75,12 +76,12 @@ impl Endpoints {
 }
 
 /// Makes a peer's text safe to show: it can forge neither a log line nor a reply.
-pub(super) fn printable(bytes: &[u8]) -> String {
+pub fn printable(bytes: &[u8], max_bytes: usize) -> String {
     let show = |&byte: &u8| match byte {
         b' '..=b'~' => char::from(byte),
         _ => '?',
     };
-    bytes.iter().take(TEXT_MAX_BYTES).map(show).collect()
+    bytes.iter().take(max_bytes).map(show).collect()
 }
 
 /// One frame that has been received but not yet interpreted. Pass it to [`Link::handle`].

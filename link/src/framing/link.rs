@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::frame::{kind, printable};
+use super::frame::{LOG_STREAM, REASON_MAX_BYTES, kind, printable};
 use super::heartbeat::{Heartbeat, TICK};
 use super::outbox::Outbox;
 use super::stream::STREAMS_MAX;
@@ -28,9 +28,12 @@ pub enum Role {
 
 /// What a received frame means for the owner of the streams.
 #[derive(Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub enum Event<'a> {
     /// A client has connected.
     Opened(StreamId, Endpoints),
+    /// The dialer wants the server's log on this stream.
+    LogOpened(StreamId),
     /// Bytes have arrived. Call [`Link::release`] once they have found a place.
     Data(StreamId, &'a [u8]),
     /// The stream has new credit.
@@ -112,7 +115,9 @@ impl Link {
             (kind::LINK_CREDIT, _) => self.sending.renew(frame.credit_bytes()?)?,
             (kind::PING, []) => self.push_urgent(kind::PONG, StreamId::NONE, &[]),
             (kind::PONG, []) => self.awaiting_pong = false,
-            (kind::FAREWELL, reason) => return Err(LinkError::Farewell(printable(reason))),
+            (kind::FAREWELL, reason) => {
+                return Err(LinkError::Farewell(printable(reason, REASON_MAX_BYTES)));
+            }
             (known @ ..=kind::FAREWELL, _) => return Err(LinkError::MalformedFrame(known)),
             (unknown, _) => return Err(LinkError::UnknownFrame(unknown)),
         }
@@ -143,12 +148,23 @@ impl Link {
     }
 
     fn handle_open(&mut self, frame: Frame<'_>) -> Result<Event<'static>, LinkError> {
-        let (id, endpoints) = (frame.stream, Endpoints::from_open_payload(frame.payload)?);
+        let id = frame.stream;
+        let event = match frame.payload {
+            [LOG_STREAM] if self.carries_log() => Event::LogOpened(id),
+            [LOG_STREAM, ..] if self.carries_log() => {
+                return Err(LinkError::MalformedFrame(kind::OPEN));
+            }
+            payload => Event::Opened(id, Endpoints::from_open_payload(payload)?),
+        };
         if self.role == Role::Dialer || id.0 >= STREAMS_MAX || self.streams.get(id).is_some() {
             return Err(LinkError::BadOpen(id));
         }
         self.add_stream(id);
-        Ok(Event::Opened(id, endpoints))
+        Ok(event)
+    }
+
+    fn carries_log(&self) -> bool {
+        self.ours.offers_log && self.theirs.offers_log
     }
 
     #[inline]
@@ -219,6 +235,15 @@ impl Link {
 impl Link {
     /// Opens a stream for a client, unless the link has too many or is badly stuck.
     pub fn open(&mut self, endpoints: &Endpoints) -> Option<StreamId> {
+        self.open_with(&endpoints.open_payload())
+    }
+
+    /// Opens a stream for the server's log, if both sides offer that.
+    pub fn open_log(&mut self) -> Option<StreamId> {
+        self.carries_log().then(|| self.open_with(&[LOG_STREAM]))?
+    }
+
+    fn open_with(&mut self, payload: &[u8]) -> Option<StreamId> {
         if self.outbox.backlog_bytes() > OPEN_BACKLOG_MAX_BYTES {
             return None;
         }
@@ -228,7 +253,7 @@ impl Link {
             Some(id)
         })?;
         self.add_stream(id);
-        self.outbox.push(kind::OPEN, id, &endpoints.open_payload());
+        self.outbox.push(kind::OPEN, id, payload);
         Some(id)
     }
 
@@ -276,22 +301,28 @@ impl Link {
 
     /// Tells the peer why this side is about to drop the link.
     pub fn say_farewell(&mut self, reason: &str) {
-        let reason = printable(reason.as_bytes());
+        let reason = printable(reason.as_bytes(), REASON_MAX_BYTES);
         self.push_urgent(kind::FAREWELL, StreamId::NONE, reason.as_bytes());
+    }
+
+    /// Whether [`Link::flush`] would send a batch.
+    #[inline]
+    pub fn would_flush(&self) -> bool {
+        let is_held = self.role == Role::Dialer && self.awaiting_pong && !self.urgent;
+        self.outbox.has_open_batch() && !is_held
     }
 
     /// Reports that nothing more is ready, so the open batch should leave. A dialer keeps it back
     /// while the peer is busy with the one before: call this again after receiving.
     #[inline]
     pub fn flush(&mut self) {
-        if self.role == Role::Dialer && self.outbox.has_open_batch() && !self.urgent {
-            if self.awaiting_pong {
-                return;
+        if self.would_flush() {
+            if self.role == Role::Dialer && !self.urgent {
+                self.ping();
             }
-            self.ping();
+            self.outbox.seal();
         }
         self.urgent = false;
-        self.outbox.seal();
     }
 
     /// The bytes to write next: at most [`MESSAGE_MAX_BYTES`], and empty if there are none.

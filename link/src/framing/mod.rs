@@ -27,7 +27,7 @@ mod stream;
 mod window;
 
 pub use error::LinkError;
-pub use frame::{Endpoints, Frame};
+pub use frame::{Endpoints, Frame, printable};
 pub use heartbeat::Health;
 pub use inbox::{Batch, Inbox};
 pub use link::{Event, Link, Role};

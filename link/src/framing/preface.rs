@@ -9,6 +9,8 @@ use super::LinkError;
 const MAGIC: [u8; 8] = *b"\xf5vsockv\n";
 const VERSIONS: RangeInclusive<u16> = 1..=1;
 const WINDOW_BYTES: RangeInclusive<u32> = 1024..=4 * 1024 * 1024;
+const LOG_FEATURE: u32 = 1;
+const LOCAL_CLIENTS_FLAG: u16 = 1;
 const CHECKED_BYTES: usize = Preface::BYTES - size_of::<u32>();
 
 /// What one side tells the other before the first batch.
@@ -21,13 +23,17 @@ pub struct Preface {
     pub link_window_bytes: u32,
     /// How many workers a server has, each of which needs a link. A dialer says zero.
     pub workers: u16,
+    /// Whether this side offers the feature that carries the server's log.
+    pub offers_log: bool,
+    /// A dialer's word that its clients all come from its own machine.
+    pub has_only_local_clients: bool,
 }
 
 impl Preface {
     /// The length on the wire.
     pub const BYTES: usize = 32;
 
-    /// A preface with the usual windows.
+    /// A preface with the usual windows, and no feature or flag.
     pub fn new(workers: u16) -> Self {
         // Above what a VSOCK carries in one round trip, and below what fills its transmit queue.
         const USUAL_WINDOW_BYTES: u32 = 256 * 1024;
@@ -35,6 +41,8 @@ impl Preface {
             stream_window_bytes: USUAL_WINDOW_BYTES,
             link_window_bytes: USUAL_WINDOW_BYTES,
             workers,
+            offers_log: false,
+            has_only_local_clients: false,
         }
     }
 
@@ -45,7 +53,8 @@ impl Preface {
 
     /// The bytes on the wire.
     pub fn encode(&self) -> Vec<u8> {
-        let (features, reserved) = (0u32, 0u16);
+        let features = u32::from(self.offers_log) * LOG_FEATURE;
+        let flags = u16::from(self.has_only_local_clients) * LOCAL_CLIENTS_FLAG;
         let mut bytes = MAGIC.to_vec();
         bytes.extend(VERSIONS.start().to_le_bytes());
         bytes.extend(VERSIONS.end().to_le_bytes());
@@ -53,7 +62,7 @@ impl Preface {
         bytes.extend(self.stream_window_bytes.to_le_bytes());
         bytes.extend(self.link_window_bytes.to_le_bytes());
         bytes.extend(self.workers.to_le_bytes());
-        bytes.extend(reserved.to_le_bytes());
+        bytes.extend(flags.to_le_bytes());
         bytes.extend(crc32c::crc32c(&bytes).to_le_bytes());
         bytes
     }
@@ -84,6 +93,8 @@ impl Preface {
             stream_window_bytes: windows[0],
             link_window_bytes: windows[1],
             workers: u16_at(24),
+            offers_log: u32_at(12) & LOG_FEATURE != 0,
+            has_only_local_clients: u16_at(26) & LOCAL_CLIENTS_FLAG != 0,
         }))
     }
 }

@@ -23,6 +23,7 @@ const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
 pub struct Listener {
     registration: Registration,
     address: Address,
+    is_local: bool,
 }
 
 /// A new connection, which any thread may take.
@@ -31,6 +32,8 @@ pub struct Accepted {
     pub socket: Socket,
     /// Its two ends.
     pub endpoints: Endpoints,
+    /// Whether it came over loopback, a Unix socket or VSOCK.
+    pub is_local: bool,
 }
 
 impl Listener {
@@ -71,12 +74,18 @@ impl Listener {
         Ok(Self {
             registration: Registration::new(socket)?,
             address,
+            is_local: is_local(&target),
         })
     }
 
     /// The address, with the real port if any free one was asked for.
     pub fn address(&self) -> &Address {
         &self.address
+    }
+
+    /// Whether it listens on loopback, a Unix socket or VSOCK, and so is out of a network's reach.
+    pub fn is_local(&self) -> bool {
+        self.is_local
     }
 
     /// The next connection. A failure concerns only one connection or one moment, and is
@@ -109,7 +118,11 @@ impl Listener {
             }
             _ => Endpoints::new(&describe(&peer), &describe(&socket.local_addr()?)),
         };
-        Poll::Ready(Ok(Accepted { socket, endpoints }))
+        Poll::Ready(Ok(Accepted {
+            socket,
+            endpoints,
+            is_local: is_local(&peer),
+        }))
     }
 }
 
@@ -145,6 +158,10 @@ fn remove_if_stale(path: &Path, target: &SockAddr) -> io::Result<()> {
         Err(error) if error.kind() == ErrorKind::ConnectionRefused => std::fs::remove_file(path),
         _ => Ok(()),
     }
+}
+
+fn is_local(address: &SockAddr) -> bool {
+    (address.as_socket()).is_none_or(|internet| internet.ip().is_loopback())
 }
 
 fn describe(address: &SockAddr) -> String {

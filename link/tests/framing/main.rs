@@ -7,6 +7,7 @@ mod corruption;
 mod credit;
 mod golden;
 mod heartbeat;
+mod log;
 mod misbehaviour;
 mod pacing;
 mod preface;

@@ -199,7 +199,7 @@ fn a_farewell_carries_its_reason_made_harmless() {
         farewell(b"a b\r\n\x1b\xff"),
         Err(Farewell("a b????".into()))
     );
-    assert_eq!(farewell(&[b'x'; 256]), Err(Farewell("x".repeat(255))));
+    assert_eq!(farewell(&[b'x'; 2049]), Err(Farewell("x".repeat(2048))));
 }
 
 #[test]

@@ -12,6 +12,7 @@ pub(crate) const TIMEOUT_SECONDS: u64 = 5;
 #[derive(Debug, PartialEq, Eq)]
 pub(crate) enum Seen {
     Opened(StreamId, Endpoints),
+    LogOpened(StreamId),
     Data(StreamId, Vec<u8>),
     Writable(StreamId),
     Finished(StreamId),
@@ -129,5 +130,7 @@ fn own(event: Event<'_>) -> Seen {
         Event::Writable(id) => Seen::Writable(id),
         Event::Finished(id) => Seen::Finished(id),
         Event::Closed(id) => Seen::Closed(id),
+        Event::LogOpened(id) => Seen::LogOpened(id),
+        other => panic!("the tests do not know {other:?}"),
     }
 }

@@ -1,4 +1,4 @@
-//! Serves a client that speaks RESP on a connection of its own.
+//! Serves a client that speaks RESP or TLS on a connection of its own.
 
 use std::future::poll_fn;
 use std::io;
@@ -7,10 +7,9 @@ use std::time::Duration;
 
 use tracing::{debug, warn};
 use vsockv_link::{Accepted, Endpoints, MESSAGE_MAX_BYTES, Preface, Socket};
-use vsockv_store::{Ending, Replies, Session};
 
-use super::{Served, TURN_READS, Turn, log_ending, peer, take_turns};
-use crate::host;
+use super::conversation::Conversation;
+use super::{Served, TURN_READS, Turn, take_turns};
 use crate::pool::Arrival;
 use crate::worker::Worker;
 
@@ -19,7 +18,7 @@ const TURN_WRITES: usize = 8;
 const LINK_GRACE: Duration = Duration::from_millis(250);
 
 enum Outcome {
-    Ended(Ending),
+    Ended,
     Failed(io::Error),
     /// The connection is a link, which began with these bytes.
     Link(Vec<u8>),
@@ -35,35 +34,43 @@ enum Input {
 struct Direct<'a> {
     worker: &'a Worker,
     socket: Socket,
-    session: Session,
+    conversation: Conversation,
     input: Input,
 }
 
 /// Until its first byte says otherwise a connection is a client, which CLIENT LIST shows.
-pub(super) async fn serve(worker: &Worker, socket: Socket, endpoints: Endpoints) {
+pub(super) async fn serve(worker: &Worker, socket: Socket, endpoints: Endpoints, is_local: bool) {
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
-    let session = (worker.executor.borrow_mut()).connect(peer(&endpoints), waker, host::now());
+    let now = worker.common.clock.now();
+    let conversation = Conversation::new(
+        &endpoints,
+        is_local,
+        waker,
+        &mut worker.executor.borrow_mut(),
+        now,
+    );
     let mut direct = Direct {
         worker,
         socket,
-        session,
+        conversation,
         input: Input::Awaited,
     };
     let outcome = match direct.excuse_link().await {
         Some(outcome) => outcome,
         None => take_turns(worker, &mut direct).await,
     };
-    let (id, socket) = (direct.session.id(), direct.socket);
-    drop(direct.session);
+    let (id, socket) = (direct.conversation.session().id(), direct.socket);
+    drop(direct.conversation);
     match outcome {
-        Outcome::Ended(ending) => {
-            log_ending(id, ending);
-            socket.close_gently().await;
-        }
+        Outcome::Ended => socket.close_gently().await,
         Outcome::Failed(cause) => debug!("lost client {id}: {cause}"),
         Outcome::Link(received) => match socket.detach() {
             Ok(socket) => {
-                let connection = Accepted { socket, endpoints };
+                let connection = Accepted {
+                    socket,
+                    endpoints,
+                    is_local,
+                };
                 worker
                     .pool
                     .assign(connection, Arrival::Link(received))
@@ -76,7 +83,7 @@ pub(super) async fn serve(worker: &Worker, socket: Socket, endpoints: Endpoints)
 
 impl Direct<'_> {
     async fn excuse_link(&mut self) -> Option<Outcome> {
-        if !self.session.is_refused() {
+        if !self.conversation.session().is_refused() {
             return None;
         }
         let first_read = poll_fn(|cx| self.poll_receive(cx));
@@ -88,7 +95,7 @@ impl Direct<'_> {
 
     /// Reads once, and runs what has arrived.
     fn poll_receive(&mut self, cx: &mut Context<'_>) -> Poll<Result<(), Outcome>> {
-        if self.input == Input::Finished {
+        if self.input == Input::Finished || self.conversation.is_busy() {
             return Poll::Pending;
         }
         let mut scratch = self.worker.scratch.borrow_mut();
@@ -96,7 +103,7 @@ impl Direct<'_> {
         match &scratch[..read.map_err(Outcome::Failed)?] {
             [] => {
                 self.input = Input::Finished;
-                self.session.finish();
+                self.conversation.finish();
             }
             bytes if self.input == Input::Awaited && Preface::may_start(bytes) => {
                 return Poll::Ready(Err(Outcome::Link(bytes.to_vec())));
@@ -104,7 +111,8 @@ impl Direct<'_> {
             bytes => {
                 self.input = Input::Flowing;
                 let mut executor = self.worker.executor.borrow_mut();
-                executor.execute(&mut self.session, bytes, host::now());
+                let common = &self.worker.common;
+                (self.conversation).receive(bytes, common, &mut executor, common.clock.now());
             }
         }
         Poll::Ready(Ok(()))
@@ -113,25 +121,32 @@ impl Direct<'_> {
     /// Writes replies, and returns whether the socket would take more of those that are left.
     fn send(&mut self, cx: &mut Context<'_>) -> Result<bool, Outcome> {
         for _ in 0..TURN_WRITES {
-            if let Some(ending) = self.session.ended() {
-                return Err(Outcome::Ended(ending));
+            if self.conversation.conclude() {
+                return Err(Outcome::Ended);
             }
-            if self.session.replies().is_empty() {
+            if !self.conversation.has_output() {
                 return Ok(false);
             }
-            let mut scratch = self.worker.scratch.borrow_mut();
-            let message = next_message(self.session.replies(), &mut scratch);
-            let Poll::Ready(written) = self.socket.poll_write(cx, message) else {
+            let executor = self.worker.executor.borrow();
+            let (mut message, mut length) = (self.worker.scratch.borrow_mut(), 0);
+            self.conversation
+                .output(MESSAGE_MAX_BYTES, &executor, |bytes| {
+                    message[length..][..bytes.len()].copy_from_slice(bytes);
+                    length += bytes.len();
+                });
+            let Poll::Ready(written) = self.socket.poll_write(cx, &message[..length]) else {
                 return Ok(false);
             };
             let count = written.map_err(Outcome::Failed)?;
-            self.worker.executor.borrow().sent(&mut self.session, count);
+            self.conversation.sent(count, &executor);
         }
         Ok(true)
     }
 
     /// Returns whether there is more to do.
     fn turn(&mut self, cx: &mut Context<'_>) -> Result<bool, Outcome> {
+        let clock = &self.worker.common.clock;
+        (self.conversation).resume(&mut self.worker.executor.borrow_mut(), clock);
         for _ in 0..TURN_READS {
             let received = self.poll_receive(cx)?;
             let more_to_send = self.send(cx)?;
@@ -155,20 +170,6 @@ impl Served for Direct<'_> {
     }
 
     fn drain(&mut self) {
-        self.session.finish();
+        self.conversation.finish();
     }
-}
-
-/// The oldest replies as one message, gathered into `scratch` if they lie in several chunks.
-fn next_message<'a>(replies: &'a Replies, scratch: &'a mut [u8]) -> &'a [u8] {
-    let wanted = replies.len().min(MESSAGE_MAX_BYTES);
-    let mut gathered = 0;
-    for chunk in replies.chunks_up_to(wanted) {
-        if chunk.len() == wanted {
-            return chunk;
-        }
-        scratch[gathered..][..chunk.len()].copy_from_slice(chunk);
-        gathered += chunk.len();
-    }
-    &scratch[..gathered]
 }

@@ -1,8 +1,6 @@
 //! Serves one link: reads batches, runs them where they lie, and writes the replies in batches.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll};
 
 use tracing::{info, warn};
 use vsockv_link::{Endpoints, LinkError, Preface, Socket, Transport, TransportError};
@@ -10,38 +8,25 @@ use vsockv_store::{Counter, Executor};
 
 use super::streams::Streams;
 use super::{Served, TURN_READS, Turn, take_turns};
-use crate::host;
 use crate::worker::Worker;
-
-/// How other workers tell a link that they have ended one of its sessions.
-struct Alarm {
-    rung: AtomicBool,
-    task: Waker,
-}
-
-impl Wake for Alarm {
-    fn wake(self: Arc<Self>) {
-        self.rung.store(true, Ordering::Release);
-        self.task.wake_by_ref();
-    }
-}
 
 struct ServedLink<'a> {
     worker: &'a Worker,
     transport: Transport,
-    streams: Streams,
-    alarm: Arc<Alarm>,
+    streams: Streams<'a>,
 }
 
 pub(super) async fn serve(
     worker: &Worker,
     socket: Socket,
     endpoints: Endpoints,
+    is_local: bool,
     received: Vec<u8>,
 ) {
     let (peer, index) = (endpoints.peer(), worker.index);
     let count = |counter| worker.executor.borrow().count(counter, 1);
-    let preface = Preface::new(worker.settings.workers.get());
+    let mut preface = Preface::new(worker.settings.workers.get());
+    preface.offers_log = is_local;
     let accepting = Transport::accept(socket, received, preface, worker.settings.link_timeout);
     let (transport, link) = match accepting.await {
         Ok(accepted) => accepted,
@@ -52,15 +37,11 @@ pub(super) async fn serve(
     };
     count(Counter::LinksOpened);
     info!("link is up from {peer}, on worker {index}");
-    let alarm = Arc::new(Alarm {
-        rung: AtomicBool::new(false),
-        task: std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await,
-    });
+    let task = std::future::poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     let mut served = ServedLink {
         worker,
         transport,
-        streams: Streams::new(link, Arc::clone(&alarm).into()),
-        alarm,
+        streams: Streams::new(link, is_local, &worker.common, task),
     };
     let outcome = take_turns(worker, &mut served).await;
     let link = &mut served.streams.into_link();
@@ -85,13 +66,11 @@ impl ServedLink<'_> {
         executor: &mut Executor,
     ) -> Result<Poll<()>, TransportError> {
         self.transport.keep_alive(cx, &mut self.streams.link)?;
-        if self.alarm.rung.swap(false, Ordering::Acquire) {
-            self.streams.close_ended();
-        }
+        self.streams.resume(executor);
         for reads_left in (0..TURN_READS).rev() {
             let read = self.transport.poll_read(cx)?;
             if read.is_ready() {
-                let now = host::now();
+                let now = self.worker.common.clock.now();
                 while let Some(batch) = self.transport.next_batch()? {
                     self.streams.receive(batch, executor, now)?;
                 }
@@ -114,7 +93,7 @@ impl ServedLink<'_> {
         flush: bool,
     ) -> Result<(), TransportError> {
         loop {
-            self.streams.send_replies(executor);
+            self.streams.send(executor);
             if (self.transport.poll_write(cx, &mut self.streams.link)?).is_pending() {
                 return Ok(());
             }

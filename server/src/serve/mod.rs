@@ -4,6 +4,8 @@
 //! one task, in bounded turns, and is read even while its replies wait: many clients write a
 //! whole pipeline before they read.
 
+mod alarm;
+mod conversation;
 mod direct;
 mod link;
 mod streams;
@@ -14,9 +16,8 @@ use std::rc::Rc;
 use std::task::{Context, Poll};
 
 use tokio::task::yield_now;
-use tracing::{debug, warn};
-use vsockv_link::{Endpoints, Socket};
-use vsockv_store::{Ending, Peer};
+use tracing::warn;
+use vsockv_link::{Accepted, Socket};
 
 use crate::pool::{Arrival, Job};
 use crate::worker::Worker;
@@ -43,12 +44,16 @@ trait Served {
 
 pub(crate) async fn connection(worker: Rc<Worker>, job: Job) {
     let _seat = job.seat;
-    let endpoints = job.connection.endpoints;
-    match (Socket::new(job.connection.socket), job.arrival) {
-        (Ok(socket), Arrival::Unknown) => direct::serve(&worker, socket, endpoints).await,
+    let Accepted {
+        socket,
+        endpoints,
+        is_local,
+    } = job.connection;
+    match (Socket::new(socket), job.arrival) {
+        (Ok(socket), Arrival::Unknown) => direct::serve(&worker, socket, endpoints, is_local).await,
         // Boxed, so that the task of every direct client is not as large as a link's.
         (Ok(socket), Arrival::Link(received)) => {
-            Box::pin(link::serve(&worker, socket, endpoints, received)).await;
+            Box::pin(link::serve(&worker, socket, endpoints, is_local, received)).await;
         }
         (Err(cause), _) => warn!("cannot serve a new connection: {cause}"),
     }
@@ -75,21 +80,5 @@ async fn take_turns<S: Served>(worker: &Worker, served: &mut S) -> S::Outcome {
             Turn::Spent => yield_now().await,
             Turn::Over(outcome) => return outcome,
         }
-    }
-}
-
-fn peer(endpoints: &Endpoints) -> Peer {
-    Peer {
-        address: endpoints.peer().into(),
-        local_address: endpoints.local().into(),
-        is_local: true,
-    }
-}
-
-fn log_ending(client_id: u64, ending: Ending) {
-    match ending {
-        Ending::Finished => {}
-        Ending::QueryLimit | Ending::OutputLimit => warn!("closed client {client_id}: {ending}"),
-        _ => debug!("closed client {client_id}: {ending}"),
     }
 }

@@ -1,36 +1,55 @@
-//! The sessions that one link carries. There is no I/O here.
+//! The streams that one link carries. There is no I/O here.
 
 use std::collections::VecDeque;
+use std::mem;
+use std::sync::Arc;
 use std::task::Waker;
 
 use vsockv_link::{Batch, Event, Link, LinkError, StreamId, StreamMap};
-use vsockv_store::{Counter, Executor, Session, Time};
+use vsockv_store::{Counter, Executor, Time};
 
-use super::{log_ending, peer};
+use super::alarm::Alarm;
+use super::conversation::Conversation;
+use crate::journal;
+use crate::worker::Common;
 
 struct Client {
-    session: Session,
+    conversation: Conversation,
+    /// Received bytes for which no credit has gone back yet.
+    unreleased_bytes: usize,
     /// It is in the queue of senders.
     queued: bool,
 }
 
-pub(super) struct Streams {
+struct Log {
+    stream: StreamId,
+    reader: journal::Reader,
+    may_have_lines: bool,
+}
+
+pub(super) struct Streams<'a> {
     pub(super) link: Link,
+    common: &'a Common,
     clients: StreamMap<Client>,
     /// The streams that have replies to send. They take turns of at most one batch.
     senders: VecDeque<StreamId>,
-    alarm: Waker,
+    log: Option<Log>,
+    alarm: Arc<Alarm>,
+    has_only_local_clients: bool,
     draining: bool,
 }
 
-impl Streams {
-    /// `alarm` is woken when it is time to call `close_ended`.
-    pub(super) fn new(link: Link, alarm: Waker) -> Self {
+impl<'a> Streams<'a> {
+    /// `task` is woken when it is time to call `resume`.
+    pub(super) fn new(link: Link, is_local: bool, common: &'a Common, task: Waker) -> Self {
         Self {
+            has_only_local_clients: is_local && link.peer().has_only_local_clients,
             link,
+            common,
             clients: StreamMap::default(),
             senders: VecDeque::new(),
-            alarm,
+            log: None,
+            alarm: Alarm::new(task),
             draining: false,
         }
     }
@@ -47,13 +66,10 @@ impl Streams {
         executor: &mut Executor,
         now: Time,
     ) -> Result<(), LinkError> {
-        for (id, bytes) in batch
-            .clone()
-            .flatten()
-            .filter_map(|frame| frame.peek_data())
-        {
+        let data = batch.clone().flatten().filter_map(|f| f.peek_data());
+        for (id, bytes) in data {
             if let Some(client) = self.clients.get(id) {
-                executor.announce(&client.session, bytes);
+                client.conversation.announce(bytes, executor);
             }
         }
         for frame in batch {
@@ -69,53 +85,72 @@ impl Streams {
         match event {
             Event::Opened(id, _) if self.draining => self.link.close(id),
             Event::Opened(id, endpoints) => {
-                let session = executor.connect(peer(&endpoints), self.alarm.clone(), now);
-                let queued = false;
-                self.clients.insert(id, Client { session, queued });
+                let (is_local, waker) = (self.has_only_local_clients, self.alarm.waker(id));
+                let client = Client {
+                    conversation: Conversation::new(&endpoints, is_local, waker, executor, now),
+                    unreleased_bytes: 0,
+                    queued: false,
+                };
+                self.clients.insert(id, client);
                 self.settle(id);
+            }
+            Event::LogOpened(id) if self.log.is_some() => self.link.close(id),
+            Event::LogOpened(stream) => {
+                self.log = Some(Log {
+                    stream,
+                    reader: journal::Reader::new(self.alarm.waker(stream)),
+                    may_have_lines: true,
+                });
             }
             Event::Data(id, bytes) => {
                 if let Some(client) = self.clients.get_mut(id) {
-                    let requests = executor.execute(&mut client.session, bytes, now);
+                    let requests = (client.conversation).receive(bytes, self.common, executor, now);
                     executor.count(Counter::LinkRequests, requests);
+                    client.unreleased_bytes += bytes.len();
+                    self.settle(id);
                 }
-                self.link.release(id, bytes.len());
-                self.settle(id);
             }
             Event::Writable(id) => self.settle(id),
             Event::Finished(id) => self.finish(id),
             Event::Closed(id) => self.forget(id),
+            // The server offers no feature that brings other events.
+            _ => {}
         }
     }
 
-    /// Moves replies into the link until it has no room or there are no more.
-    pub(super) fn send_replies(&mut self, executor: &Executor) {
+    /// Looks at the streams that other threads have woken.
+    pub(super) fn resume(&mut self, executor: &mut Executor) {
+        for id in self.alarm.take() {
+            if let Some(client) = self.clients.get_mut(id) {
+                let requests = (client.conversation).resume(executor, &self.common.clock);
+                executor.count(Counter::LinkRequests, requests);
+            }
+            self.settle(id);
+        }
+    }
+
+    /// Moves the log and the replies into the link until it has no room or there are no more.
+    pub(super) fn send(&mut self, executor: &Executor) {
+        self.send_log();
         while self.link.has_room()
             && let Some(id) = self.senders.pop_front()
             && let Some(client) = self.clients.get_mut(id)
         {
             client.queued = false;
-            let count = client.session.replies().len().min(self.link.sendable(id));
+            let room = self.link.sendable(id);
             // A stream without credit leaves the queue, and comes back when it gets some.
-            if count > 0 {
-                for chunk in client.session.replies().chunks_up_to(count) {
-                    self.link.send(id, chunk);
-                }
-                executor.sent(&mut client.session, count);
+            if room > 0 {
+                let sink = |bytes: &[u8]| self.link.send(id, bytes);
+                let count = client.conversation.output(room, executor, sink);
+                client.conversation.sent(count, executor);
                 self.settle(id);
             }
         }
     }
 
     pub(super) fn can_send(&self) -> bool {
-        !self.senders.is_empty() && self.link.has_room()
-    }
-
-    /// Closes the streams whose sessions another worker has ended.
-    pub(super) fn close_ended(&mut self) {
-        for id in self.clients.ids() {
-            self.settle(id);
-        }
+        let has_lines = self.log.as_ref().is_some_and(|log| log.may_have_lines);
+        (has_lines || !self.senders.is_empty()) && self.link.has_room()
     }
 
     pub(super) fn drain(&mut self) {
@@ -130,30 +165,47 @@ impl Streams {
         self.draining && self.clients.is_empty() && self.link.next_write().is_empty()
     }
 
+    fn send_log(&mut self) {
+        while self.link.has_room()
+            && let Some(log) = self.log.as_mut().filter(|log| log.may_have_lines)
+        {
+            let bytes = log.reader.take(self.link.sendable(log.stream));
+            self.link.send(log.stream, &bytes);
+            log.may_have_lines = !bytes.is_empty();
+        }
+    }
+
     fn finish(&mut self, id: StreamId) {
         if let Some(client) = self.clients.get_mut(id) {
-            client.session.finish();
+            client.conversation.finish();
         }
         self.settle(id);
     }
 
-    /// Closes the stream if its session is over, and queues it if it has replies.
+    /// Closes the stream if it is over. If not, returns its credit and queues its output.
     #[inline]
     fn settle(&mut self, id: StreamId) {
         let Some(client) = self.clients.get_mut(id) else {
+            if let Some(log) = self.log.as_mut().filter(|log| log.stream == id) {
+                log.may_have_lines = true;
+            }
             return;
         };
-        if let Some(ending) = client.session.ended() {
-            log_ending(client.session.id(), ending);
+        if client.conversation.conclude() {
             self.link.close(id);
-            self.forget(id);
-        } else if !client.queued && !client.session.replies().is_empty() {
+            return self.forget(id);
+        }
+        if client.unreleased_bytes > 0 && !client.conversation.is_busy() {
+            (self.link).release(id, mem::take(&mut client.unreleased_bytes));
+        }
+        if !client.queued && client.conversation.has_output() {
             client.queued = true;
             self.senders.push_back(id);
         }
     }
 
     fn forget(&mut self, id: StreamId) {
+        self.log.take_if(|log| log.stream == id);
         if self.clients.remove(id).is_some_and(|client| client.queued) {
             self.senders.retain(|&sender| sender != id);
         }

@@ -8,7 +8,7 @@ use vsockv_link::Preface;
 use vsockv_tests::shim::LINK_DOWN;
 use vsockv_tests::{Address, Direction, Relay, Server, Shim};
 
-use crate::{ONE_WORKER, PONG, greeted};
+use crate::{LINK_LOST, ONE_WORKER, PONG, greeted};
 
 fn assert_is_noticed(direction: Direction, damage: fn(&mut Vec<u8>), cause: &str) -> Result<()> {
     let server = Server::start_with(&ONE_WORKER)?;
@@ -23,8 +23,8 @@ fn assert_is_noticed(direction: Direction, damage: fn(&mut Vec<u8>), cause: &str
     let mut replies = String::new();
     let _ = client.read_to_string(&mut replies);
     assert!(["", PONG].contains(&replies.as_str()), "{replies}");
-    for process in [&server.process, &shim.process] {
-        let line = process.wait_for_log(LINK_DOWN)?;
+    for (process, loss) in [(&server.process, LINK_LOST), (&shim.process, LINK_DOWN)] {
+        let line = process.wait_for_log(loss)?;
         assert!(line.contains(cause), "{line}");
     }
     bystander.check(&["PING"], PONG)?;
@@ -60,7 +60,7 @@ fn an_unknown_frame_closes_the_link_with_a_farewell() -> Result<()> {
     link.read_to_end(&mut farewell)?;
     let cause = "a frame has the unknown kind 200";
     assert!(String::from_utf8_lossy(&farewell).contains(cause));
-    assert!(server.process.wait_for_log(LINK_DOWN)?.contains(cause));
+    assert!(server.process.wait_for_log(LINK_LOST)?.contains(cause));
     assert_eq!(server.client()?.info::<usize>("link", "link_errors")?, 1);
     Ok(())
 }

@@ -15,6 +15,8 @@ use vsockv_tests::{Address, Client, Server, Stack, wait_until};
 
 const OK: &str = "+OK\r\n";
 const PONG: &str = "+PONG\r\n";
+/// What the server logs for each link that it loses.
+const LINK_LOST: &str = "link is down from";
 const MIB: usize = 1024 * 1024;
 /// Every client then shares one link and one thread with the others.
 const ONE_WORKER: [&str; 2] = ["--workers", "1"];

@@ -4,9 +4,9 @@ use anyhow::Result;
 use tempfile::TempDir;
 use vsockv_tests::server::WORKERS;
 use vsockv_tests::shim::LINK_DOWN;
-use vsockv_tests::{Address, PATIENCE, Server, Shim, Signal, Stack, bulk};
+use vsockv_tests::{Address, Server, Shim, Signal, Stack, bulk};
 
-use crate::{OK, ONE_WORKER, PONG, greeted, wait_for_info};
+use crate::{LINK_LOST, OK, ONE_WORKER, PONG, greeted, wait_for_info};
 
 #[test]
 fn the_shim_may_start_first_and_says_why_it_closes_clients() -> Result<()> {
@@ -95,8 +95,8 @@ fn the_server_gives_up_on_a_silent_shim_but_not_on_an_idle_one() -> Result<()> {
     let _lost = greeted(silent.address())?;
 
     silent.process.freeze()?;
-    let lines = server.process.wait_for_log_lines(LINK_DOWN, 1, PATIENCE)?;
-    assert!(lines[0].contains("silent for 4 s"), "{lines:?}");
+    let line = server.process.wait_for_log(LINK_LOST)?;
+    assert!(line.contains("silent for 4 s"), "{line}");
     wait_for_info(&mut patient, "clients", "connected_clients", 1)?;
     assert_eq!(idle.links_opened()?, 1);
     Ok(())

@@ -137,6 +137,7 @@ impl Conversation {
                 assert!(side == DIALER || owner.finished == other.finished);
                 (owner.id, owner.over) = (None, true);
             }
+            _ => panic!("nobody asked for {event:?}"),
         }
     }
 }

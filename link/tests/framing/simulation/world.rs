@@ -282,6 +282,7 @@ fn route(streams: &mut BTreeMap<StreamId, usize>, event: &Event<'_>) -> usize {
         }
         Event::Data(id, _) | Event::Writable(id) | Event::Finished(id) => streams.get(id).copied(),
         Event::Closed(id) => streams.remove(id),
+        _ => None,
     };
     index.expect("events come only for open streams")
 }

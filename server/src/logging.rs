@@ -1,0 +1,51 @@
+//! The program's log, which goes to standard error and to the shims.
+
+use std::io::{self, Write};
+use std::sync::OnceLock;
+
+use tracing::error;
+use tracing::level_filters::LevelFilter;
+use vsockv_link::process;
+use vsockv_server::{LogLevel, relay_log_line};
+
+static FIRST_FAULT: OnceLock<String> = OnceLock::new();
+
+struct Both;
+
+impl Write for Both {
+    fn write(&mut self, line: &[u8]) -> io::Result<usize> {
+        relay_log_line(line);
+        io::stderr().write_all(line).map(|()| line.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+pub(crate) fn start(level: LogLevel) {
+    let level = match level {
+        LogLevel::Debug | LogLevel::Verbose => LevelFilter::DEBUG,
+        LogLevel::Notice => LevelFilter::INFO,
+        LogLevel::Warning => LevelFilter::WARN,
+        LogLevel::Nothing => LevelFilter::OFF,
+    };
+    process::log_to(level, || Both);
+}
+
+/// A panic's message may quote a key or a value, so only its place is logged.
+pub(crate) fn hide_panic_messages() {
+    std::panic::set_hook(Box::new(|panic| {
+        let place = panic
+            .location()
+            .map(|at| format!("{}:{}", at.file(), at.line()));
+        let fault = format!("panic at {}; please report it", place.unwrap_or_default());
+        error!("{fault}");
+        FIRST_FAULT.get_or_init(|| fault);
+    }));
+}
+
+/// What was logged for the first panic.
+pub(crate) fn first_fault() -> String {
+    FIRST_FAULT.get().cloned().unwrap_or_default()
+}

@@ -1,0 +1,300 @@
+//! One client's TLS, between its connection and its session. There is no I/O here.
+//!
+//! Replies wait in the session as plain text, where its limits count them, and are encrypted one
+//! message at a time as the connection takes them.
+
+use std::io::{BufRead, IoSlice, Write};
+use std::mem;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Waker};
+
+use rustls::ServerConnection;
+use tokio::sync::oneshot;
+use tracing::debug;
+use vsockv_link::MESSAGE_MAX_BYTES;
+use vsockv_store::{Ending, Executor, Session, Time};
+
+use super::handshaker::Stepped;
+use super::{Tls, clients};
+use crate::clock::Clock;
+use crate::notary::{self, Answer};
+
+/// A record's header, type and tag.
+const RECORD_OVERHEAD_BYTES: usize = 22;
+/// This much becomes two records that fill one message exactly.
+const SEALED_AT_ONCE_BYTES: usize = MESSAGE_MAX_BYTES - 2 * RECORD_OVERHEAD_BYTES;
+/// What an idle client may keep allocated.
+const RETAINED_BYTES: usize = 1024;
+
+enum Engine {
+    Here(Box<ServerConnection>),
+    /// It is with the handshaker.
+    Away(oneshot::Receiver<Stepped>),
+    /// It has failed, or has said goodbye.
+    Gone,
+}
+
+pub(crate) struct Channel {
+    tls: Arc<Tls>,
+    engine: Engine,
+    /// Woken when another thread has an answer. Call `resume` then.
+    waker: Waker,
+    /// What arrived while the engine was away, and whether the end of the input follows it.
+    held: Vec<u8>,
+    finished: bool,
+    document: Option<oneshot::Receiver<Answer>>,
+    outgoing: Vec<u8>,
+    sent_bytes: usize,
+}
+
+/// Receiving. Each function returns the number of requests that it ran.
+impl Channel {
+    pub(crate) fn new(tls: &Arc<Tls>, waker: Waker) -> Self {
+        let connection = ServerConnection::new(Arc::clone(&tls.config));
+        Self {
+            tls: Arc::clone(tls),
+            engine: connection.map_or(Engine::Gone, |c| Engine::Here(Box::new(c))),
+            waker,
+            held: Vec::new(),
+            finished: false,
+            document: None,
+            outgoing: Vec::new(),
+            sent_bytes: 0,
+        }
+    }
+
+    /// While this holds, input is only kept. The caller bounds it, by asking for no more.
+    pub(crate) fn is_busy(&self) -> bool {
+        matches!(self.engine, Engine::Away(_))
+    }
+
+    pub(crate) fn receive(
+        &mut self,
+        mut input: &[u8],
+        session: &mut Session,
+        executor: &mut Executor,
+        now: Time,
+    ) -> usize {
+        let mut requests = 0;
+        while let Engine::Here(connection) = &mut self.engine {
+            requests += run_decrypted(connection, session, executor, now);
+            if input.is_empty() {
+                break;
+            }
+            match connection.read_tls(&mut input) {
+                // The client has said goodbye.
+                Ok(0) => break,
+                Ok(_) if connection.is_handshaking() => self.send_away(),
+                Ok(_) => {
+                    if let Err(cause) = connection.process_new_packets() {
+                        self.fail(describe(&cause), session);
+                    }
+                }
+                Err(_) => self.fail("a message is too large", session),
+            }
+        }
+        if self.is_busy() {
+            self.held.extend_from_slice(input);
+        }
+        self.request_document(session);
+        requests
+    }
+
+    /// Takes in what other threads have finished.
+    pub(crate) fn resume(
+        &mut self,
+        session: &mut Session,
+        executor: &mut Executor,
+        clock: &Clock,
+    ) -> usize {
+        let mut requests = 0;
+        if let Engine::Away(step) = &mut self.engine
+            && let Poll::Ready(stepped) = poll(step, &self.waker)
+        {
+            self.take_back(stepped, session, executor);
+            let held = mem::take(&mut self.held);
+            requests += self.receive(&held, session, executor, clock.now());
+            if self.finished {
+                self.finish(session);
+            }
+        }
+        if let Some(document) = &mut self.document
+            && let Poll::Ready(answer) = poll(document, &self.waker)
+        {
+            self.document = None;
+            let answer = answer.unwrap_or(Err(notary::FAILED));
+            requests += executor.resume(
+                session,
+                answer.as_deref().map_err(|text| *text),
+                clock.now(),
+            );
+            self.request_document(session);
+        }
+        requests
+    }
+
+    /// Takes no more input.
+    pub(crate) fn finish(&mut self, session: &mut Session) {
+        self.finished = true;
+        if !self.is_busy() {
+            session.finish();
+        }
+    }
+
+    fn send_away(&mut self) {
+        if let Engine::Here(connection) = mem::replace(&mut self.engine, Engine::Gone) {
+            self.engine = Engine::Away(self.tls.handshaker.step(connection));
+            // Only a poll leaves the waker with the answer's sender.
+            self.waker.wake_by_ref();
+        }
+    }
+
+    fn take_back(
+        &mut self,
+        stepped: Option<Stepped>,
+        session: &mut Session,
+        executor: &mut Executor,
+    ) {
+        let Some((connection, outcome)) = stepped else {
+            return self.fail("too many handshakes are waiting", session);
+        };
+        if outcome.is_ok() && !connection.is_handshaking() {
+            executor.secure(session, clients::common_name(&connection).as_deref());
+        }
+        self.engine = Engine::Here(connection);
+        match outcome {
+            Ok(()) => self.collect_records(),
+            Err(cause) => self.fail(describe(&cause), session),
+        }
+    }
+
+    fn request_document(&mut self, session: &mut Session) {
+        if let Engine::Here(connection) = &self.engine
+            && let Some(nonce) = session.take_attestation_request()
+        {
+            self.document = self.tls.attest(connection, nonce);
+            match self.document {
+                Some(_) => self.waker.wake_by_ref(),
+                None => self.fail("it cannot be attested", session),
+            }
+        }
+    }
+
+    /// The alert that says why is still sent.
+    fn fail(&mut self, cause: &'static str, session: &mut Session) {
+        debug!("the TLS of client {} has failed: {cause}", session.id());
+        self.collect_records();
+        self.engine = Engine::Gone;
+        session.fail();
+    }
+}
+
+/// Sending.
+impl Channel {
+    pub(crate) fn has_output(&self, session: &Session) -> bool {
+        let has_more = |connection: &ServerConnection| {
+            let has_replies = !connection.is_handshaking() && !session.replies().is_empty();
+            has_replies || connection.wants_write() || session.ended().is_some()
+        };
+        !self.outgoing.is_empty() || matches!(&self.engine, Engine::Here(c) if has_more(c))
+    }
+
+    /// The bytes to send next. Report what was sent to `sent`.
+    pub(crate) fn output(&mut self, session: &mut Session, executor: &Executor) -> &[u8] {
+        if self.outgoing.is_empty() {
+            self.seal(session, executor);
+        }
+        &self.outgoing[self.sent_bytes..]
+    }
+
+    pub(crate) fn sent(&mut self, count: usize, session: &Session) {
+        self.sent_bytes += count;
+        if self.sent_bytes == self.outgoing.len() {
+            self.sent_bytes = 0;
+            self.outgoing.clear();
+            if session.replies().is_empty() && self.outgoing.capacity() > RETAINED_BYTES {
+                self.outgoing = Vec::new();
+            }
+        }
+    }
+
+    /// Like [`Session::ended`], once the last records have been sent too. A client that is thrown
+    /// out gets none, since it may never read them.
+    pub(crate) fn ended(&self, session: &Session) -> Option<Ending> {
+        let is_flushed = matches!(self.engine, Engine::Gone) && self.outgoing.is_empty();
+        let is_thrown_out = |ending: &Ending| {
+            matches!(
+                ending,
+                Ending::Killed | Ending::QueryLimit | Ending::OutputLimit
+            )
+        };
+        session
+            .ended()
+            .filter(|ending| is_flushed || is_thrown_out(ending))
+    }
+
+    fn seal(&mut self, session: &mut Session, executor: &Executor) {
+        let Engine::Here(connection) = &mut self.engine else {
+            return;
+        };
+        if !connection.is_handshaking() && !session.replies().is_empty() {
+            let chunks = session.replies().chunks_up_to(SEALED_AT_ONCE_BYTES);
+            let chunks: Vec<IoSlice<'_>> = chunks.map(IoSlice::new).collect();
+            match connection.writer().write_vectored(&chunks) {
+                Ok(count @ 1..) => executor.sent(session, count),
+                _ => return self.fail("it takes no more replies", session),
+            }
+        }
+        let is_over = session.ended().is_some();
+        if is_over {
+            connection.send_close_notify();
+        }
+        self.collect_records();
+        if is_over {
+            self.engine = Engine::Gone;
+        }
+    }
+
+    fn collect_records(&mut self) {
+        if let Engine::Here(connection) = &mut self.engine {
+            while connection.wants_write() && connection.write_tls(&mut self.outgoing).is_ok() {}
+        }
+    }
+}
+
+fn run_decrypted(
+    connection: &mut ServerConnection,
+    session: &mut Session,
+    executor: &mut Executor,
+    now: Time,
+) -> usize {
+    let (mut reader, mut requests) = (connection.reader(), 0);
+    while let Ok(text) = reader.fill_buf() {
+        let length = text.len();
+        if length == 0 {
+            session.finish();
+            break;
+        }
+        requests += executor.execute(session, text, now);
+        reader.consume(length);
+    }
+    requests
+}
+
+/// `None` means that the answer will never come.
+fn poll<T>(answer: &mut oneshot::Receiver<T>, waker: &Waker) -> Poll<Option<T>> {
+    (Pin::new(answer).poll(&mut Context::from_waker(waker))).map(Result::ok)
+}
+
+/// The error's own message may quote what the client sent, so it stays out of the log.
+fn describe(error: &rustls::Error) -> &'static str {
+    match error {
+        rustls::Error::NoCertificatesPresented => "it gave no certificate",
+        rustls::Error::InvalidCertificate(_) => "its certificate is not accepted",
+        rustls::Error::PeerIncompatible(_) => "it shares no version or algorithm with TLS 1.3 here",
+        rustls::Error::AlertReceived(_) => "it gave up; it may trust the CA of another boot",
+        rustls::Error::DecryptError => "its bytes were changed on the way",
+        _ => "it broke the protocol",
+    }
+}

@@ -1,0 +1,54 @@
+//! Client certificates.
+
+use std::fmt::Display;
+use std::io;
+use std::sync::Arc;
+
+use rustls::crypto::CryptoProvider;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::server::WebPkiClientVerifier;
+use rustls::server::danger::ClientCertVerifier;
+use rustls::{RootCertStore, ServerConnection};
+use vsockv_store::{ClientCertificates, Settings};
+use x509_cert::Certificate;
+use x509_cert::der::oid::db::rfc4519::COMMON_NAME;
+use x509_cert::der::{Decode, Tag, Tagged};
+
+pub(super) fn verifier(
+    settings: &Settings,
+    provider: &Arc<CryptoProvider>,
+) -> io::Result<Arc<dyn ClientCertVerifier>> {
+    let demand = settings.tls_client_certificates;
+    let path = settings.tls_client_ca_file.as_ref();
+    let Some(path) = path.filter(|_| demand != ClientCertificates::No) else {
+        return Ok(WebPkiClientVerifier::no_client_auth());
+    };
+    let unusable = |cause: &dyn Display| {
+        let remedy = "it must hold the clients' CA certificates, in PEM";
+        io::Error::other(format!("tls-ca-cert-file {path:?}: {cause}; {remedy}"))
+    };
+    let mut roots = RootCertStore::empty();
+    for root in CertificateDer::pem_file_iter(path).map_err(|cause| unusable(&cause))? {
+        let root = root.map_err(|cause| unusable(&cause))?;
+        roots.add(root).map_err(|cause| unusable(&cause))?;
+    }
+    let mut builder = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
+    if demand == ClientCertificates::Optional {
+        builder = builder.allow_unauthenticated();
+    }
+    builder.build().map_err(|cause| unusable(&cause))
+}
+
+/// The common name in the client's verified certificate, if it has exactly one.
+pub(super) fn common_name(connection: &ServerConnection) -> Option<String> {
+    let certificate = Certificate::from_der(connection.peer_certificates()?.first()?).ok()?;
+    let attributes = certificate.tbs_certificate().subject().iter();
+    let mut names = attributes.filter(|attribute| attribute.oid == COMMON_NAME);
+    let (Some(name), None) = (names.next(), names.next()) else {
+        return None;
+    };
+    let is_text = matches!(name.value.tag(), Tag::Utf8String | Tag::PrintableString);
+    let text = str::from_utf8(name.value.value()).ok();
+    text.filter(|_| is_text).map(String::from)
+}
