@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicI64, AtomicU8, AtomicUsize};
+use std::sync::atomic::{AtomicI64, AtomicU8, AtomicUsize};
 use std::task::Waker;
 
 use parking_lot::Mutex;
 
+use crate::access::DEFAULT_USER;
 use crate::commands::CommandId;
 use crate::resp::Protocol;
 use crate::time::{Time, UnixMillis};
@@ -24,14 +25,25 @@ pub struct Peer {
     pub is_local: bool,
 }
 
-/// What a client has said about itself.
+/// What a client has said about itself, and who it is.
 #[derive(Default)]
 pub(crate) struct Labels {
     pub(crate) name: Vec<u8>,
+    pub(crate) user_id: u64,
+    pub(crate) user_name: Vec<u8>,
     pub(crate) library_name: Vec<u8>,
     pub(crate) library_version: Vec<u8>,
     pub(crate) no_evict: bool,
     pub(crate) no_touch: bool,
+}
+
+/// Why a client is closed from outside its session.
+#[derive(Clone, Copy)]
+pub(crate) enum Kill {
+    /// By CLIENT KILL or ACL DELUSER.
+    Ordered = 1,
+    /// By `auth-timeout`.
+    Overdue,
 }
 
 /// One client as others see it. Its own worker keeps the atomics up to date.
@@ -48,15 +60,19 @@ pub(crate) struct ClientRecord {
     pub(crate) query_bytes: AtomicUsize,
     /// The bytes of replies not yet sent.
     pub(crate) output_bytes: AtomicUsize,
-    killed: AtomicBool,
+    /// A [`Kill`], or zero.
+    killed: AtomicU8,
     /// Makes the client's worker look at the session.
     waker: Waker,
 }
 
 impl ClientRecord {
     /// Has the client's own worker close it. Returns false if it was killed already.
-    pub(crate) fn kill(&self) -> bool {
-        let first = !self.killed.swap(true, Relaxed);
+    pub(crate) fn kill(&self, reason: Kill) -> bool {
+        let first = self
+            .killed
+            .compare_exchange(0, reason as u8, Relaxed, Relaxed)
+            .is_ok();
         if first {
             self.waker.wake_by_ref();
         }
@@ -64,7 +80,11 @@ impl ClientRecord {
     }
 
     pub(crate) fn is_killed(&self) -> bool {
-        self.killed.load(Relaxed)
+        self.killed.load(Relaxed) != 0
+    }
+
+    pub(crate) fn was_killed_for(&self, reason: Kill) -> bool {
+        self.killed.load(Relaxed) == reason as u8
     }
 }
 
@@ -94,14 +114,17 @@ impl Clients {
             id: registry.last_id,
             peer,
             connected_at: now.millis(),
-            labels: Mutex::default(),
+            labels: Mutex::new(Labels {
+                user_name: DEFAULT_USER.to_vec(),
+                ..Labels::default()
+            }),
             active_at: AtomicI64::new(now.millis()),
             database: AtomicUsize::new(0),
             protocol: AtomicU8::new(Protocol::default() as u8),
             last_command: AtomicUsize::new(CommandId::NONE.0),
             query_bytes: AtomicUsize::new(0),
             output_bytes: AtomicUsize::new(0),
-            killed: AtomicBool::new(false),
+            killed: AtomicU8::new(0),
             waker,
         });
         let admitted = registry.records.len() < max_clients;

@@ -9,6 +9,7 @@
 //! | `resp` | parses requests and encodes replies |
 //! | `keyspace` | holds the keys: entries, shards, locking, expiry, scanning |
 //! | `commands` | the command table and the handlers |
+//! | `access` | users, their passwords and rules, and the log of refusals |
 //! | `config` | the directives and their values |
 //! | `executor` | runs a session's requests, and the background work |
 //! | `session`, `clients` | one client's own state, and what other clients can see of it |
@@ -16,6 +17,7 @@
 //! | `glob` | matches keys and names against patterns |
 //! | `long_double` | reads, adds and prints the numbers of INCRBYFLOAT |
 
+mod access;
 mod clients;
 mod commands;
 mod config;

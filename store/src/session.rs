@@ -3,7 +3,8 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use crate::clients::ClientRecord;
+use crate::access::{Login, Ticket};
+use crate::clients::{ClientRecord, Kill};
 use crate::resp::{Parser, ProtocolError, Replies};
 use crate::store::Store;
 
@@ -24,7 +25,7 @@ pub enum Ending {
     /// The start of an HTTP request, as a web page can make a browser send.
     #[error("it spoke HTTP; check what can reach this port")]
     Http,
-    /// CLIENT KILL.
+    /// CLIENT KILL, or its user was deleted.
     #[error("it was killed")]
     Killed,
     /// An unfinished request grew too large.
@@ -42,6 +43,12 @@ pub enum Ending {
     /// A client that is not local, in protected mode.
     #[error("protected mode is on; set a password, or say `protected-mode no`")]
     Protected,
+    /// It took too long to finish its TLS handshake or to log in.
+    #[error("it had not finished TLS or logged in within auth-timeout")]
+    AuthTimeout,
+    /// Too much of its input or of its replies was waiting before it had logged in.
+    #[error("it sent too much before it had logged in")]
+    AnonymousLimit,
 }
 
 /// What a request waits for. Until it is answered, the requests behind it stay buffered.
@@ -62,6 +69,7 @@ pub(crate) enum ReplyMode {
 /// The part of a session that commands may change.
 pub(crate) struct ClientState {
     pub(crate) record: Arc<ClientRecord>,
+    pub(crate) login: Login,
     pub(crate) database: usize,
     pub(crate) reply_mode: ReplyMode,
     pub(crate) ending: Option<Ending>,
@@ -71,6 +79,13 @@ pub(crate) struct ClientState {
 }
 
 impl ClientState {
+    pub(crate) fn set_login(&mut self, login: Login) {
+        let mut labels = self.record.labels.lock();
+        labels.user_id = login.user.id;
+        labels.user_name.clone_from(&login.user.name);
+        self.login = login;
+    }
+
     /// Whether the next request may run now.
     #[inline]
     pub(crate) fn is_ready(&self) -> bool {
@@ -102,10 +117,12 @@ pub struct Session {
     pub(crate) is_screened: bool,
     /// No more input will come, but a pause keeps the session from ending.
     pub(crate) is_finishing: bool,
+    /// Its deadline, while it has yet to finish TLS or to log in.
+    pub(crate) ticket: Option<Ticket>,
 }
 
 impl Session {
-    pub(crate) fn new(store: Arc<Store>, record: Arc<ClientRecord>) -> Self {
+    pub(crate) fn new(store: Arc<Store>, record: Arc<ClientRecord>, login: Login) -> Self {
         Self {
             store,
             parser: Parser::default(),
@@ -114,6 +131,7 @@ impl Session {
             replies: Replies::default(),
             client: ClientState {
                 record,
+                login,
                 database: 0,
                 reply_mode: ReplyMode::default(),
                 ending: None,
@@ -122,6 +140,7 @@ impl Session {
             },
             is_screened: false,
             is_finishing: false,
+            ticket: None,
         }
     }
 
@@ -140,7 +159,12 @@ impl Session {
     /// Why the session is over, once it is and nothing more is to be sent. Close the client then.
     pub fn ended(&self) -> Option<Ending> {
         if self.client.record.is_killed() {
-            return Some(Ending::Killed);
+            let is_overdue = self.client.record.was_killed_for(Kill::Overdue);
+            return Some(if is_overdue {
+                Ending::AuthTimeout
+            } else {
+                Ending::Killed
+            });
         }
         self.client.ending.filter(|_| self.replies.is_empty())
     }
@@ -182,7 +206,10 @@ impl Session {
 
     pub(crate) fn end(&mut self, ending: Ending) {
         let ending = *self.client.ending.get_or_insert(ending);
-        if matches!(ending, Ending::Http | Ending::QueryLimit) {
+        if matches!(
+            ending,
+            Ending::Http | Ending::QueryLimit | Ending::AnonymousLimit
+        ) {
             self.replies.clear();
         }
         self.client.pause = None;
@@ -216,6 +243,9 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        if let Some(ticket) = self.ticket {
+            self.store.deadlines.remove(ticket, self.id());
+        }
         self.store.clients.forget(self.id());
     }
 }

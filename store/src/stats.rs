@@ -12,7 +12,7 @@ use parking_lot::Mutex;
 pub enum Counter {
     /// Clients admitted.
     ConnectionsReceived,
-    /// Clients refused because of `maxclients`.
+    /// Clients refused because of `maxclients`, `tls-required` or protected mode.
     ConnectionsRejected,
     /// Commands run.
     CommandsProcessed,
@@ -26,6 +26,14 @@ pub enum Counter {
     QueryLimitDisconnections,
     /// Clients closed for passing `client-output-buffer-limit`.
     OutputLimitDisconnections,
+    /// Wrong credentials.
+    DeniedLogins,
+    /// Requests refused for their command.
+    DeniedCommands,
+    /// Requests refused for a key.
+    DeniedKeys,
+    /// Requests refused for a channel.
+    DeniedChannels,
     /// Keys deleted because their time was up.
     ExpiredKeys,
     /// Reads of keys that exist.

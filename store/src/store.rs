@@ -4,10 +4,11 @@ use std::sync::atomic::AtomicU64;
 use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
-use parking_lot::RwLock;
+use parking_lot::{Mutex, RwLock};
 
+use crate::access::{Deadlines, Log};
 use crate::clients::Clients;
-use crate::config::Settings;
+use crate::config::{Exposure, Settings};
 use crate::gauges::Gauges;
 use crate::keyspace::Keyspace;
 use crate::stats::Stats;
@@ -44,6 +45,8 @@ pub struct ProcessFacts {
 pub struct Store {
     pub(crate) keyspace: Keyspace,
     pub(crate) clients: Clients,
+    pub(crate) deadlines: Deadlines,
+    pub(crate) access_log: Mutex<Log>,
     pub(crate) stats: Stats,
     pub(crate) gauges: Gauges,
     pub(crate) host: Box<dyn Host>,
@@ -57,10 +60,13 @@ pub struct Store {
 
 impl Store {
     /// An empty store.
-    pub fn new(settings: Settings, host: Box<dyn Host>, now: Time) -> Self {
+    pub fn new(mut settings: Settings, host: Box<dyn Host>, now: Time) -> Self {
+        settings.forget_declarations();
         Self {
             keyspace: Keyspace::new(settings.databases),
             clients: Clients::default(),
+            deadlines: Deadlines::default(),
+            access_log: Mutex::default(),
             stats: Stats::default(),
             gauges: Gauges::new(now),
             host,
@@ -80,14 +86,16 @@ impl Store {
         self.settings_version.load(Acquire)
     }
 
-    /// Applies all of `change`, or none of it if it fails.
-    pub(crate) fn change_settings<E>(
+    /// Applies all of `change`, or none of it if it fails or would leave an enclave open. Every
+    /// change passes here, so no command can forget that check.
+    pub(crate) fn change_settings<E: From<Exposure>>(
         &self,
         change: impl FnOnce(&mut Settings) -> Result<(), E>,
     ) -> Result<(), E> {
         let mut settings = self.settings.write();
         let mut changed = settings.clone();
         change(&mut changed)?;
+        changed.check_credentials()?;
         *settings = changed;
         self.settings_version.fetch_add(1, Release);
         Ok(())

@@ -3,7 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::table::{self, CommandId};
-use super::{CommandError, Outcome, numbers};
+use super::{CommandError, Outcome, numbers, permission};
 use crate::config::Settings;
 use crate::keyspace::{LockedKeys, Slot, View};
 use crate::resp::{Arguments, Replies};
@@ -24,10 +24,11 @@ pub(crate) struct Call<'a> {
 }
 
 impl<'a> Call<'a> {
-    /// Finds the command, runs it, and replies.
+    /// Finds the command, runs it, and replies. Only an unrestricted client may go without
+    /// `CHECKED`.
     #[inline]
-    pub(crate) fn run(&mut self) {
-        if let Err(error) = self.dispatch() {
+    pub(crate) fn run<const CHECKED: bool>(&mut self) {
+        if let Err(error) = self.dispatch::<CHECKED>() {
             self.counters.add(Counter::ErrorReplies, 1);
             self.reply.error(error.message());
         }
@@ -37,7 +38,7 @@ impl<'a> Call<'a> {
     }
 
     #[inline]
-    fn dispatch(&mut self) -> Outcome {
+    fn dispatch<const CHECKED: bool>(&mut self) -> Outcome {
         let found = table::resolve(self.arguments);
         let id = found.as_ref().map_or(CommandId::NONE, |(id, _)| *id);
         self.client.record.last_command.store(id.0, Relaxed);
@@ -55,6 +56,9 @@ impl<'a> Call<'a> {
         else {
             return Err(CommandError::wrong_arity(command.name));
         };
+        if CHECKED {
+            permission::check(self, (id, command))?;
+        }
         self.counters.add(Counter::CommandsProcessed, 1);
         handler(self)
     }

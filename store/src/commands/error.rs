@@ -29,6 +29,12 @@ impl CommandError {
         format!("ERR wrong number of arguments for '{command_name}' command").into()
     }
 
+    /// For a subcommand whose arity lets through more words than it can use.
+    pub(super) fn misused_subcommand(container: &str, subcommand: &[u8]) -> Self {
+        let before = "ERR unknown subcommand or wrong number of arguments for '";
+        Self::quoting(before, subcommand, &format!("'. Try {container} HELP."))
+    }
+
     pub(super) fn message(&self) -> &[u8] {
         &self.0
     }

@@ -5,6 +5,7 @@
 //! replies. It returns an error only before it has changed or replied anything.
 
 mod call;
+mod category;
 mod connection;
 mod error;
 mod help;
@@ -13,16 +14,20 @@ mod keys;
 mod manual;
 mod numbers;
 mod options;
+mod permission;
 mod presets;
 mod server;
 mod spec;
 mod strings;
-mod table;
+pub(crate) mod table;
 
 pub(crate) use call::Call;
+pub(crate) use category::Category;
 use error::{CommandError, Outcome};
-use spec::Command;
-pub(crate) use table::CommandId;
+#[cfg(test)]
+pub(crate) use spec::ChannelSpec;
+pub(crate) use spec::{Command, KeyFlag};
+pub(crate) use table::{CommandId, Found};
 
 /// Every group's name, as COMMAND DOCS gives it, and its commands.
 const GROUPS: [(&str, &[Command]); 5] = [

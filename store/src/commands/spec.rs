@@ -1,5 +1,8 @@
 //! The facts about a command, stated once. Dispatch, COMMAND and the manual derive from them.
 
+use std::ops::Range;
+
+pub(super) use super::category::Category;
 use super::{Call, Outcome};
 use crate::resp::Arguments;
 
@@ -7,9 +10,9 @@ pub(super) type Handler = fn(&mut Call<'_>) -> Outcome;
 type FlagsOfRequest = fn(Arguments<'_>) -> &'static [KeyFlag];
 
 /// One command or subcommand.
-pub(super) struct Command {
+pub(crate) struct Command {
     /// In lower case; a subcommand is `container|name`.
-    pub(super) name: &'static str,
+    pub(crate) name: &'static str,
     /// The number of words, name included; if negative, the least number.
     pub(super) arity: i32,
     /// `None` for a container that does nothing without a subcommand.
@@ -21,9 +24,10 @@ pub(super) struct Command {
     /// The ACL categories beyond those that follow from the flags.
     pub(super) categories: &'static [Category],
     pub(super) keys: &'static [KeySpec],
+    pub(crate) channels: Option<ChannelSpec>,
     /// Hints for cluster clients and proxies, such as `request_policy:all_shards`.
     pub(super) tips: &'static [&'static str],
-    pub(super) subcommands: &'static [Command],
+    pub(crate) subcommands: &'static [Command],
 }
 
 impl Command {
@@ -34,7 +38,7 @@ impl Command {
         }
     }
 
-    pub(super) const fn container(name: &'static str, arity: i32) -> Self {
+    pub(crate) const fn container(name: &'static str, arity: i32) -> Self {
         Self {
             name,
             arity,
@@ -44,6 +48,7 @@ impl Command {
             flags: &[],
             categories: &[],
             keys: &[],
+            channels: None,
             tips: &[],
             subcommands: &[],
         }
@@ -69,6 +74,14 @@ impl Command {
         Self { keys, ..self }
     }
 
+    #[cfg_attr(not(test), expect(dead_code, reason = "no command takes channels yet"))]
+    pub(crate) const fn channels(self, spec: ChannelSpec) -> Self {
+        Self {
+            channels: Some(spec),
+            ..self
+        }
+    }
+
     pub(super) const fn tips(self, tips: &'static [&'static str]) -> Self {
         Self { tips, ..self }
     }
@@ -87,6 +100,25 @@ impl Command {
         word_count == named || (self.arity < 0 && word_count > named)
     }
 
+    /// Whether any client may run it, logged in or not, whatever its user's rules.
+    pub(crate) fn is_open_to_all(&self) -> bool {
+        self.flags.contains(&Flag::NoAuth)
+    }
+
+    /// The index of each key in `request`, and what the request does with it.
+    pub(crate) fn keys_in(
+        &self,
+        request: Arguments<'_>,
+    ) -> impl Iterator<Item = (usize, &'static [KeyFlag])> {
+        self.keys.iter().flat_map(move |spec| {
+            let flags = spec
+                .flags_of_request
+                .map_or(spec.flags, |narrow| narrow(request));
+            let indices = positions(spec.first, spec.last, request.len()).step_by(spec.step);
+            indices.map(move |index| (index, flags))
+        })
+    }
+
     pub(super) fn with_subcommands(&self) -> impl Iterator<Item = &Self> {
         [self].into_iter().chain(self.subcommands)
     }
@@ -98,7 +130,7 @@ impl Command {
     }
 
     /// The listed categories, and those that follow from the flags.
-    pub(super) fn all_categories(&self) -> Vec<Category> {
+    pub(crate) fn all_categories(&self) -> Vec<Category> {
         let mut categories = self.categories.to_vec();
         for flag in self.flags {
             match flag {
@@ -148,39 +180,9 @@ impl Flag {
     }
 }
 
-/// An ACL category, in the order in which COMMAND lists them.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Category {
-    Keyspace,
-    Read,
-    Write,
-    String,
-    Admin,
-    Fast,
-    Slow,
-    Dangerous,
-    Connection,
-}
-
-impl Category {
-    pub(super) fn name(self) -> &'static str {
-        match self {
-            Self::Keyspace => "keyspace",
-            Self::Read => "read",
-            Self::Write => "write",
-            Self::String => "string",
-            Self::Admin => "admin",
-            Self::Fast => "fast",
-            Self::Slow => "slow",
-            Self::Dangerous => "dangerous",
-            Self::Connection => "connection",
-        }
-    }
-}
-
 /// What a command does with some of its keys, in the order in which COMMAND lists them.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum KeyFlag {
+pub(crate) enum KeyFlag {
     ReadOnly,
     ReadWrite,
     Overwrite,
@@ -247,4 +249,28 @@ impl KeySpec {
             ..self
         }
     }
+}
+
+/// A run of arguments that are channels, which ACLs check.
+#[derive(Clone, Copy)]
+pub(crate) struct ChannelSpec {
+    pub(crate) first: usize,
+    /// As in [`KeySpec`].
+    pub(crate) last: i32,
+    pub(crate) are_patterns: bool,
+}
+
+impl ChannelSpec {
+    pub(crate) fn positions(&self, word_count: usize) -> Range<usize> {
+        positions(self.first, self.last, word_count)
+    }
+}
+
+fn positions(first: usize, last: i32, word_count: usize) -> Range<usize> {
+    let distance = last.unsigned_abs() as usize;
+    let last = match last {
+        ..0 => word_count.saturating_sub(distance),
+        0.. => first + distance,
+    };
+    first..word_count.min(last + 1)
 }

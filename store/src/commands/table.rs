@@ -24,7 +24,7 @@ impl CommandId {
     }
 }
 
-type Found = (CommandId, &'static Command);
+pub(crate) type Found = (CommandId, &'static Command);
 
 struct Table {
     /// Each container is followed by its subcommands.
@@ -47,6 +47,21 @@ static TABLE: LazyLock<Table> = LazyLock::new(|| {
 /// The top-level commands.
 pub(super) fn all() -> impl Iterator<Item = &'static Command> {
     GROUPS.into_iter().flat_map(|(_, commands)| commands)
+}
+
+/// Every command and subcommand, in the order of their ids.
+pub(crate) fn numbered() -> impl ExactSizeIterator<Item = Found> {
+    let commands = TABLE.commands.iter().enumerate();
+    commands.map(|(index, &command)| (CommandId(index), command))
+}
+
+/// The command called `name`, or the subcommand if that is `container|name`.
+pub(crate) fn find_by_full_name(name: &[u8]) -> Option<Found> {
+    let mut parts = name.splitn(2, |&byte| byte == b'|');
+    let found = find(parts.next()?)?;
+    parts
+        .next()
+        .map_or(Some(found), |name| find_subcommand(found, name))
 }
 
 /// The top-level command called `name`.

@@ -2,7 +2,8 @@
 
 use super::{Attestation, ClientCertificates, ConfigError, Settings};
 
-const OR_INSECURE: &str = "or say `insecure-enclave yes`, which verifiers refuse by default";
+pub(super) const OR_INSECURE: &str =
+    "or say `insecure-enclave yes`, which verifiers refuse by default";
 
 impl Settings {
     /// Fills in the defaults that depend on where the server runs, and refuses settings that
@@ -11,15 +12,17 @@ impl Settings {
         self.in_enclave = in_enclave;
         self.check_client_certificates()?;
         if in_enclave {
+            self.refuse_clear_passwords()?;
             self.complete_attestation()?;
         }
         if self.fails_closed() {
             self.require_tls()?;
         }
-        Ok(())
+        self.check_required_password()?;
+        self.check_image_credentials()
     }
 
-    fn fails_closed(&self) -> bool {
+    pub(super) fn fails_closed(&self) -> bool {
         self.in_enclave && !self.insecure_enclave
     }
 

@@ -25,9 +25,18 @@ impl ConfigError {
         }
     }
 
-    /// The values stay out of the message: those of `requirepass` are a secret.
+    /// The values stay out of the message: those of `masterauth` are a secret. So does whatever is
+    /// glued to the name, as in `requirepass=x`, or stands in its place, as a stray `>x` does.
     pub(super) fn unknown(name: &str) -> Self {
-        let name = clip(name);
+        let mut parts = name
+            .split(|c: char| c.is_ascii_punctuation() && !"-_".contains(c) || c.is_whitespace());
+        let start = parts.next().unwrap_or_default();
+        if parts.next().is_some() {
+            return Self::new(
+                "a directive must start with its name and a space, and stay on one line",
+            );
+        }
+        let name = clip(start);
         let advice = match nearest(&name.to_ascii_lowercase()) {
             Some(known) => format!("did you mean \"{known}\"?"),
             None => "remove it (docs/configuration.md lists those that it has)".into(),
@@ -35,11 +44,12 @@ impl ConfigError {
         Self::new(format!("vsockv has no directive {name:?}; {advice}"))
     }
 
-    pub(super) fn refused(directive: &Directive, value: &str, reason: &str) -> Self {
+    pub(super) fn refused(directive: &Directive, value: Option<&str>, reason: &str) -> Self {
         let (name, form, summary) = (directive.name, directive.form, directive.summary);
-        let (value, reason) = (clip(value), reason.trim_end_matches('.'));
+        let value = value.map_or(String::new(), |value| format!(" {:?}", clip(value)));
+        let reason = reason.trim_end_matches('.');
         Self::new(format!(
-            "{name} {value:?}: {reason}; the form is `{name} {form}` ({summary})"
+            "{name}{value}: {reason}; the form is `{name} {form}` ({summary})"
         ))
     }
 

@@ -3,6 +3,7 @@
 //! One table of directives drives the command line, redis.conf and CONFIG.
 
 mod complete;
+mod credentials;
 mod directives;
 mod error;
 mod events;
@@ -11,8 +12,10 @@ mod manual;
 mod output_limits;
 mod settings;
 mod source;
+mod users;
 mod values;
 
-pub(crate) use directives::Directive;
+pub(crate) use credentials::Exposure;
+pub(crate) use directives::{Directive, Takes};
 pub use error::ConfigError;
 pub use settings::{Attestation, ClientCertificates, LogLevel, Settings};

@@ -5,7 +5,9 @@ use std::time::Duration;
 
 use super::events::KeyspaceEvents;
 use super::output_limits::OutputLimits;
+use super::users::{Declaration, Secret};
 use super::values::Choices;
+use crate::access::Users;
 
 pub(super) const MIB: usize = 1024 * 1024;
 
@@ -54,12 +56,14 @@ pub enum ClientCertificates {
     Required,
 }
 
-/// Which directives were given, of those whose default depends on other things.
+/// What the configuration said, where the values alone do not tell.
 #[derive(Clone, Copy, Debug, Default)]
 pub(super) struct Stated {
     pub(super) attestation: bool,
     pub(super) tls_required: bool,
     pub(super) client_certificates: bool,
+    /// Any line held a password in clear, even one that a later line undid.
+    pub(super) clear_password: bool,
 }
 
 /// The server's settings.
@@ -100,6 +104,13 @@ pub struct Settings {
     pub(crate) protected_mode: bool,
     pub(crate) debug_command: bool,
     pub(crate) in_enclave: bool,
+    pub(crate) users: Users,
+    /// The `user` directives, until the server starts.
+    pub(super) declarations: Vec<Declaration>,
+    /// `requirepass`, only for CONFIG GET to show.
+    pub(super) required_password: Secret,
+    pub(crate) access_log_entries_max: usize,
+    pub(crate) auth_timeout_seconds: u32,
     pub(super) stated: Stated,
     pub(crate) databases: usize,
     pub(crate) max_clients: usize,
@@ -142,6 +153,11 @@ impl Default for Settings {
             protected_mode: true,
             debug_command: false,
             in_enclave: false,
+            users: Users::default(),
+            declarations: Vec::new(),
+            required_password: Secret::default(),
+            access_log_entries_max: 128,
+            auth_timeout_seconds: 10,
             stated: Stated::default(),
             databases: 16,
             max_clients: 10_000,

@@ -1,6 +1,6 @@
 //! Applies the directives of the command line and of redis.conf.
 
-use super::{ConfigError, Directive, Settings};
+use super::{ConfigError, Directive, Settings, Takes};
 use crate::resp::Words;
 
 const UTF8_MARK: &[u8] = b"\xef\xbb\xbf";
@@ -13,13 +13,20 @@ impl Settings {
         let value = values.join(" ");
         let outcome = match values {
             [] => Err("the value is missing".into()),
+            [name, rules @ ..] if directive.takes == Takes::Rules => self.declare_user(name, rules),
             [_, rest @ ..] if rest.iter().any(|word| word.starts_with('#')) => {
                 Err("a comment needs a line of its own".into())
             }
-            [_, _, ..] if !directive.takes_list => Err("it takes one value".into()),
+            [_, _, ..] if directive.takes != Takes::List => Err("it takes one value".into()),
             _ => (directive.set)(self, &value),
         };
-        outcome.map_err(|reason| ConfigError::refused(directive, &value, &reason))
+        // Surplus words may be a mistyped flag and its password.
+        let quoted = match directive.takes {
+            Takes::One => values.first().copied().or(Some("")),
+            Takes::List => Some(value.as_str()),
+            Takes::Secret | Takes::Rules => None,
+        };
+        outcome.map_err(|reason| ConfigError::refused(directive, quoted, &reason))
     }
 
     /// Applies the text of a redis.conf, up to its first mistake.
@@ -114,15 +121,15 @@ mod tests {
 
     #[test]
     fn an_unsupported_directive_is_named_without_its_value() {
-        let message = mistake(b"requirepass hunter2");
-        assert!(message.contains("\"requirepass\"; remove it") && !message.contains("hunter2"));
+        let message = mistake(b"masterauth hunter2");
+        assert!(message.contains("\"masterauth\"; remove it") && !message.contains("hunter2"));
     }
 
     #[test]
     fn every_directive_reads_back_what_it_shows() {
         let mut settings = Settings::default();
         settings.load(b"listen vsock:1\nbind a b").unwrap();
-        for directive in Directive::all() {
+        for directive in Directive::visible() {
             let (shown, mut fresh) = ((directive.show)(&settings), Settings::default());
             fresh.apply(directive.name, &[&shown]).unwrap();
             assert_eq!((directive.show)(&fresh), shown);

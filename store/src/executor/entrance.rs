@@ -1,6 +1,8 @@
 //! What a session passes before its first request: TLS, and protected mode.
 
 use super::Executor;
+use crate::access::Login;
+use crate::clients::Peer;
 use crate::session::{Ending, Session};
 use crate::stats::Counter;
 
@@ -23,21 +25,39 @@ const PROTECTED: &str = "DENIED Redis is running in protected mode because prote
 impl Executor {
     /// Says that the session's TLS handshake has finished. `certificate_name` is the common name
     /// in the client's certificate, if it showed a valid one.
-    pub fn secure(&mut self, session: &mut Session, _certificate_name: Option<&str>) {
+    pub fn secure(&mut self, session: &mut Session, certificate_name: Option<&str>) {
+        self.refresh_settings();
         session.client.is_secured = true;
+        let name = certificate_name.filter(|_| self.settings.certificates_log_in);
+        let user = name.and_then(|name| self.settings.users.get(name.as_bytes()));
+        if let Some(user) = user.filter(|user| user.is_enabled) {
+            session.client.set_login(Login::new(user, true));
+        }
+        self.refresh_session(session, session.client.record.connected_at);
+    }
+
+    /// As in Redis, a client that comes while no password is needed keeps its rights when one is
+    /// set. One that would not be let in yet must not gain them by waiting in silence for that.
+    pub(super) fn first_login(&self, peer: &Peer) -> Login {
+        let users = &self.settings.users;
+        let is_let_in = !self.settings.tls_required && !self.is_protected_from(peer);
+        Login::new(users.default_user(), is_let_in && users.is_open())
     }
 
     /// Lets the session in, or ends it with a reply that says why not. This waits for the first
     /// input, because before it nobody knows whether the reply must be encrypted.
     #[cold]
-    pub(super) fn screen(&self, session: &mut Session) -> bool {
-        let (settings, client) = (&self.settings, &session.client);
-        let is_protected = settings.protected_mode && !settings.in_enclave;
-        let (reply, ending) = if settings.tls_required && !client.is_secured {
+    pub(super) fn screen(&mut self, session: &mut Session) -> bool {
+        self.refresh_settings();
+        let (client, users) = (&mut session.client, &self.settings.users);
+        let (reply, ending) = if self.settings.tls_required && !client.is_secured {
             (TLS_ONLY, Ending::TlsRequired)
-        } else if is_protected && !client.record.peer.is_local {
+        } else if self.is_protected_from(&client.record.peer) {
             (PROTECTED, Ending::Protected)
         } else {
+            if !client.login.is_authenticated && users.is_open() {
+                client.set_login(Login::new(users.default_user(), true));
+            }
             session.is_screened = true;
             return true;
         };
@@ -45,5 +65,13 @@ impl Executor {
         session.replies.error(reply.as_bytes());
         session.end(ending);
         false
+    }
+
+    fn is_protected_from(&self, peer: &Peer) -> bool {
+        let settings = &self.settings;
+        settings.protected_mode
+            && !settings.in_enclave
+            && !peer.is_local
+            && settings.users.default_user().takes_any_password
     }
 }

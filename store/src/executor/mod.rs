@@ -1,6 +1,7 @@
 //! One worker's way into the store.
 
 mod entrance;
+mod standing;
 #[cfg(test)]
 mod tests;
 
@@ -28,6 +29,15 @@ pub struct Executor {
     settings_version: u64,
 }
 
+/// How far one session's input has been run.
+struct Turn<'a> {
+    input: &'a [u8],
+    /// How much of the input lies beyond the requests whose keys were prefetched.
+    unseen_bytes: usize,
+    requests: usize,
+    now: Time,
+}
+
 impl Executor {
     /// An executor for one more worker of `store`.
     pub fn new(store: Arc<Store>) -> Self {
@@ -45,7 +55,9 @@ impl Executor {
         self.refresh_settings();
         let max_clients = self.settings.max_clients;
         let (record, admitted) = self.store.clients.admit(peer, waker, now, max_clients);
-        let mut session = Session::new(Arc::clone(&self.store), record);
+        let login = self.first_login(&record.peer);
+        let mut session = Session::new(Arc::clone(&self.store), record, login);
+        self.follow_settings(&mut session, now);
         if admitted {
             self.count(Counter::ConnectionsReceived, 1);
         } else {
@@ -73,13 +85,13 @@ impl Executor {
         if session.is_finishing || !session.is_open() {
             return 0;
         }
-        self.refresh_settings();
         self.prefetcher.fetch(&self.store.keyspace);
         self.count(Counter::NetInputBytes, input.len());
         session.client.record.active_at.store(now.millis(), Relaxed);
         if !session.is_screened && !self.screen(session) {
             return 0;
         }
+        self.follow_settings(session, now);
         let requests = self.run_input(session, input, now);
         self.settle(session);
         requests
@@ -97,7 +109,7 @@ impl Executor {
         if !session.is_open() || session.client.pause.take().is_none() {
             return 0;
         }
-        self.refresh_settings();
+        self.follow_settings(session, now);
         match answer {
             Ok(bytes) => session.replies.bulk(bytes),
             Err(message) => {
@@ -125,6 +137,7 @@ impl Executor {
 
     /// Does one short slice of background work, such as deleting expired keys.
     pub fn maintain(&self, now: Time) -> Backlog {
+        self.close_overdue(now);
         self.store.sample_gauges(now);
         let view = self.store.keyspace.view(now.millis(), &self.counters);
         view.reclaim()
@@ -139,7 +152,6 @@ impl Executor {
     /// Runs the whole requests in what the session has kept and `input`, and keeps the rest.
     #[inline]
     fn run_input(&mut self, session: &mut Session, input: &[u8], now: Time) -> usize {
-        (session.replies).set_limit(self.settings.output_limit_bytes());
         if session.unfinished.is_empty() {
             let (requests, rest) = self.run_requests(session, input, now);
             session.keep(rest);
@@ -160,55 +172,81 @@ impl Executor {
     fn run_requests<'a>(
         &mut self,
         session: &mut Session,
-        mut input: &'a [u8],
+        input: &'a [u8],
         now: Time,
     ) -> (usize, &'a [u8]) {
-        let mut requests = 0;
-        let mut unseen_bytes = input.len();
-        while !input.is_empty() && session.client.is_ready() {
-            match session.parser.parse(input, self.settings.bulk_max_bytes) {
-                Ok(Parsed::Request { arguments, length }) => {
-                    input = &input[length..];
-                    if !input.is_empty() && input.len() <= unseen_bytes {
-                        unseen_bytes = self.look_ahead(session.client.database, input);
-                    }
-                    if arguments.len() == 0 {
-                        session.client.end_request(&mut session.replies);
-                        continue;
-                    }
-                    requests += 1;
-                    Call {
-                        arguments,
-                        reply: &mut session.replies,
-                        client: &mut session.client,
-                        store: &self.store,
-                        settings: &self.settings,
-                        counters: &self.counters,
-                        now,
-                    }
-                    .run();
-                    self.refresh_settings();
-                }
-                Ok(Parsed::Incomplete { awaited_length }) => {
-                    session.awaited_length = awaited_length;
-                    break;
-                }
-                Err(error) => {
-                    self.count(Counter::ErrorReplies, 1);
-                    session.replies.error(&error.message());
-                    session.client.ending = Some(Ending::Protocol(error));
-                }
+        let mut turn = Turn {
+            unseen_bytes: input.len(),
+            input,
+            requests: 0,
+            now,
+        };
+        while !turn.input.is_empty() && session.client.is_ready() {
+            // This branch is all that access control costs a user who may do everything.
+            let was_whole = match session.client.login.is_unrestricted {
+                true => self.run_request::<false>(session, &mut turn),
+                false => self.run_request::<true>(session, &mut turn),
+            };
+            if !was_whole {
+                break;
             }
-            self.check_output(session);
         }
-        (requests, input)
+        (turn.requests, turn.input)
+    }
+
+    /// Runs the next request of a turn. Returns false if it is not whole.
+    #[inline]
+    fn run_request<const CHECKED: bool>(
+        &mut self,
+        session: &mut Session,
+        turn: &mut Turn<'_>,
+    ) -> bool {
+        let is_anonymous = CHECKED && session.client.login.is_anonymous;
+        match session
+            .parser
+            .parse_as(is_anonymous, turn.input, self.settings.bulk_max_bytes)
+        {
+            Ok(Parsed::Request { arguments, length }) => {
+                turn.input = &turn.input[length..];
+                if !turn.input.is_empty() && turn.input.len() <= turn.unseen_bytes {
+                    turn.unseen_bytes = self.look_ahead(session.client.database, turn.input);
+                }
+                if arguments.len() == 0 {
+                    session.client.end_request(&mut session.replies);
+                    return true;
+                }
+                turn.requests += 1;
+                Call {
+                    arguments,
+                    reply: &mut session.replies,
+                    client: &mut session.client,
+                    store: &self.store,
+                    settings: &self.settings,
+                    counters: &self.counters,
+                    now: turn.now,
+                }
+                .run::<CHECKED>();
+                self.follow_settings(session, turn.now);
+            }
+            Ok(Parsed::Incomplete { awaited_length }) => {
+                session.awaited_length = awaited_length;
+                return false;
+            }
+            Err(error) => {
+                self.count(Counter::ErrorReplies, 1);
+                session.replies.error(&error.message());
+                session.client.ending = Some(Ending::Protocol(error));
+            }
+        }
+        self.check_output(session);
+        true
     }
 
     #[inline]
     fn check_output(&self, session: &mut Session) {
         if session.replies.has_overflowed() {
             self.count(Counter::OutputLimitDisconnections, 1);
-            session.client.ending = Some(Ending::OutputLimit);
+            session.client.ending = Some(blame(session, Ending::OutputLimit));
         }
     }
 
@@ -226,9 +264,9 @@ impl Executor {
     /// Ends a session's turn: enforces its limit, and frees what it no longer needs.
     fn settle(&self, session: &mut Session) {
         let held_bytes = session.unfinished.len().max(session.parser.index_bytes());
-        if held_bytes > self.settings.query_limit_bytes {
+        if held_bytes > self.query_limit_bytes(session) {
             self.count(Counter::QueryLimitDisconnections, 1);
-            session.end(Ending::QueryLimit);
+            session.end(blame(session, Ending::QueryLimit));
         } else if let Some(ending) = session.client.ending {
             session.end(ending);
         }
@@ -242,5 +280,13 @@ impl Executor {
         if version != self.settings_version {
             (self.settings, self.settings_version) = (self.store.settings(), version);
         }
+    }
+}
+
+/// The log warns of a passed limit, which a stranger must not be able to fill it with.
+fn blame(session: &Session, limit: Ending) -> Ending {
+    match session.client.login.is_anonymous {
+        true => Ending::AnonymousLimit,
+        false => limit,
     }
 }

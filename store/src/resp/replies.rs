@@ -122,6 +122,14 @@ impl Replies {
         self.put(b"\r\n");
     }
 
+    /// A finite number, in the fewest digits that read back as it.
+    pub(crate) fn double(&mut self, value: f64) {
+        match self.protocol {
+            Protocol::Resp2 => self.bulk(value.to_string()),
+            Protocol::Resp3 => self.line(b",", value.to_string().as_bytes()),
+        }
+    }
+
     /// Text for people to read, such as INFO's.
     pub(crate) fn verbatim(&mut self, text: impl AsRef<[u8]>) {
         const FORMAT: &[u8] = b"txt:";

@@ -1,25 +1,34 @@
-//! HELLO and AUTH, as a Redis answers them whose only user has no password.
+//! HELLO and AUTH.
 
 use super::client::checked_name;
 use super::state::set_protocol;
+use crate::access::{DEFAULT_USER, Login, Reason, Refusal};
 use crate::commands::options::is_keyword;
 use crate::commands::server::REDIS_VERSION;
-use crate::commands::{Call, CommandError, Outcome};
+use crate::commands::{Call, CommandError, Outcome, permission};
 use crate::resp::{Arguments, Protocol, parse_integer};
 
-/// The user that every client is.
-pub(super) const DEFAULT_USER: &str = "default";
+const NOT_LOGGED_IN: CommandError = CommandError::new(
+    "NOAUTH HELLO must be called with the client already authenticated, otherwise the HELLO \
+     <proto> AUTH <user> <pass> option can be used to authenticate the client and select the RESP \
+     protocol version at the same time",
+);
 
 #[derive(Default)]
 struct HelloOptions<'a> {
-    user: Option<&'a [u8]>,
+    credentials: Option<(&'a [u8], &'a [u8])>,
     name: Option<&'a [u8]>,
 }
 
 pub(super) fn hello(call: &mut Call<'_>) -> Outcome {
     let protocol = call.arguments.get(1).map(parse_protocol).transpose()?;
     let options = parse_options(call.arguments.skip(2))?;
-    options.user.map(log_in).transpose()?;
+    if let Some((user, password)) = options.credentials {
+        log_in(call, user, password)?;
+    }
+    if !call.client.login.is_authenticated {
+        return Err(NOT_LOGGED_IN);
+    }
     if let Some(name) = options.name {
         call.client.record.labels.lock().name = name.to_vec();
     }
@@ -46,8 +55,9 @@ pub(super) fn auth(call: &mut Call<'_>) -> Outcome {
          Are you sure your configuration is correct?",
     );
     match call.arguments.len() {
-        2 => return Err(NO_PASSWORD),
-        3 => log_in(call.arguments.at(1))?,
+        2 if call.settings.users.default_user().takes_any_password => return Err(NO_PASSWORD),
+        2 => log_in(call, DEFAULT_USER, call.arguments.at(1))?,
+        3 => log_in(call, call.arguments.at(1), call.arguments.at(2))?,
         _ => return Err(CommandError::SYNTAX),
     }
     call.reply.ok();
@@ -69,9 +79,9 @@ fn parse_options(words: Arguments<'_>) -> Outcome<HelloOptions<'_>> {
     let (mut options, mut words) = (HelloOptions::default(), words.iter());
     while let Some(option) = words.next() {
         if is_keyword(option, "auth")
-            && let (Some(user), Some(_password)) = (words.next(), words.next())
+            && let (Some(user), Some(password)) = (words.next(), words.next())
         {
-            options.user = Some(user);
+            options.credentials = Some((user, password));
         } else if is_keyword(option, "setname")
             && let Some(name) = words.next()
         {
@@ -87,11 +97,14 @@ fn parse_options(words: Arguments<'_>) -> Outcome<HelloOptions<'_>> {
     Ok(options)
 }
 
-/// A user without a password accepts any.
-fn log_in(user: &[u8]) -> Outcome {
-    const REFUSED: CommandError =
-        CommandError::new("WRONGPASS invalid username-password pair or user is disabled.");
-    (user == DEFAULT_USER.as_bytes())
-        .then_some(())
-        .ok_or(REFUSED)
+/// A failure leaves the client who it was.
+fn log_in(call: &mut Call<'_>, name: &[u8], password: &[u8]) -> Outcome {
+    let Some(user) = call.settings.users.authenticate(name, password) else {
+        permission::record(call, Refusal::new(Reason::Auth, call.arguments.at(0), name));
+        return Err(CommandError::new(
+            "WRONGPASS invalid username-password pair or user is disabled.",
+        ));
+    };
+    call.client.set_login(Login::new(user, true));
+    Ok(())
 }

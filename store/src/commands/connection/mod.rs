@@ -6,6 +6,8 @@ mod handshake;
 mod ping;
 mod state;
 
+pub(super) use client::describe as describe_client;
+
 use super::presets::{ALL_MUST_SUCCEED, KEYLESS_FAST, TO_ALL_SHARDS};
 use super::spec::Flag::{AllowBusy, Fast, Loading, NoAuth, NoScript, Stale};
 use super::spec::{Category, Command, Flag};
@@ -25,7 +27,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("auth", -2, handshake::auth)
         .doc(
             "[username] password",
-            "Logs in. The only user, default, has no password.",
+            "Logs in, as the user default unless another is named.",
         )
         .flags(ALWAYS)
         .categories(CONNECTION),
@@ -55,7 +57,7 @@ pub(super) const COMMANDS: &[Command] = &[
     Command::new("reset", 1, state::reset)
         .doc(
             "",
-            "Puts the connection back as it began, but for its library's name and version.",
+            "Logs out and puts the connection back as it began, but for its library's name and version.",
         )
         .flags(ALWAYS)
         .categories(CONNECTION),

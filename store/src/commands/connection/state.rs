@@ -2,6 +2,7 @@
 
 use std::sync::atomic::Ordering::Relaxed;
 
+use crate::access::Login;
 use crate::commands::{Call, Outcome, numbers};
 use crate::resp::Protocol;
 use crate::session::{Ending, ReplyMode};
@@ -20,6 +21,7 @@ pub(super) fn quit(call: &mut Call<'_>) -> Outcome {
 }
 
 pub(super) fn reset(call: &mut Call<'_>) -> Outcome {
+    log_out(call);
     set_database(call, 0);
     set_protocol(call, Protocol::default());
     // After CLIENT REPLY SKIP, this reply is still the one that is skipped.
@@ -41,6 +43,16 @@ pub(super) fn set_protocol(call: &mut Call<'_>, protocol: Protocol) {
 pub(super) fn resume_replies(call: &mut Call<'_>) {
     call.client.reply_mode = ReplyMode::On;
     call.reply.set_muted(false);
+}
+
+fn log_out(call: &mut Call<'_>) {
+    // Otherwise a client that never logged in could raise its own limit again and again.
+    if !call.client.login.is_anonymous {
+        let users = &call.settings.users;
+        let mut login = Login::new(users.default_user(), users.is_open());
+        login.owed_bytes = call.reply.len();
+        call.client.set_login(login);
+    }
 }
 
 fn set_database(call: &mut Call<'_>, database: usize) {

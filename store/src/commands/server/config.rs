@@ -3,7 +3,7 @@
 use crate::commands::presets::{ADMIN, ALL_MUST_SUCCEED, KEYLESS, TO_ALL_NODES};
 use crate::commands::spec::Command;
 use crate::commands::{Call, CommandError, Outcome, help};
-use crate::config::Directive;
+use crate::config::{Directive, Takes};
 use crate::glob;
 use crate::resp::Arguments;
 
@@ -42,7 +42,7 @@ fn get(call: &mut Call<'_>) -> Outcome {
     for pattern in call.arguments.skip(2).iter() {
         let lowered = pattern.to_ascii_lowercase();
         let is_glob = pattern.iter().any(|byte| b"*?[".contains(byte));
-        for directive in Directive::all() {
+        for directive in Directive::visible() {
             let name = directive.name.as_bytes();
             // Redis answers a plain name in the client's own spelling.
             let (matches, shown) = match is_glob {
@@ -97,13 +97,21 @@ fn parse_changes(words: Arguments<'_>) -> Outcome<Vec<(&'static Directive, &[u8]
     let mut words = words.iter();
     while let (Some(name), Some(value)) = (words.next(), words.next()) {
         let unknown = "ERR Unknown option or number of arguments for CONFIG SET - '";
-        let directive =
-            Directive::find(name).ok_or_else(|| CommandError::quoting(unknown, name, "'"))?;
+        let directive = Directive::find(name)
+            .filter(|directive| directive.takes != Takes::Rules)
+            .ok_or_else(|| CommandError::quoting(unknown, name, "'"))?;
         if !directive.mutable {
             return Err(refusal(name, "can't set immutable config"));
         }
         if changes.iter().any(|(seen, _)| seen.name == directive.name) {
             return Err(refusal(name, "duplicate parameter"));
+        }
+        // Mending the text would set another password than the client meant.
+        if directive.takes == Takes::Secret && str::from_utf8(value).is_err() {
+            return Err(refusal(
+                name,
+                "argument must be UTF-8; ACL SETUSER takes any bytes",
+            ));
         }
         changes.push((directive, value));
     }

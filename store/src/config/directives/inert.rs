@@ -1,6 +1,6 @@
 //! The directives of features that vsockv lacks. They take only values that promise nothing.
 
-use super::{Directive, seconds};
+use super::{Directive, Takes, seconds};
 use crate::config::events::KeyspaceEvents;
 use crate::config::values::{choice, memory, refuse_if, yes_or_no};
 
@@ -21,7 +21,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "POLICY",
         summary: "Is kept and shown, but has no effect while there is no maxmemory",
         mutable: true,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| {
             let policies = EVICTION_POLICIES.map(|name| (name, name));
             choice(text, &policies).map(|policy| s.eviction_policy = policy)
@@ -33,7 +33,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "LETTERS",
         summary: "Is kept and shown, but has no effect while there is no pub/sub",
         mutable: true,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| KeyspaceEvents::parse(text).map(|events| s.keyspace_events = events),
         show: |s| s.keyspace_events.to_string(),
     },
@@ -42,7 +42,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "\"\"",
         summary: "Confirms that no snapshots are saved",
         mutable: true,
-        takes_list: true,
+        takes: Takes::List,
         set: |_, text| refuse_if(!text.is_empty(), "snapshots"),
         show: |_| String::new(),
     },
@@ -51,7 +51,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "no",
         summary: "Confirms that no log of writes is kept",
         mutable: true,
-        takes_list: false,
+        takes: Takes::One,
         set: |_, text| refuse_if(yes_or_no(text)?, "an append-only file"),
         show: |_| "no".into(),
     },
@@ -60,7 +60,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "0",
         summary: "Confirms that memory is not limited and no key is evicted",
         mutable: true,
-        takes_list: false,
+        takes: Takes::One,
         set: |_, text| refuse_if(memory(text, 0..=usize::MAX)? > 0, "a memory limit"),
         show: |_| "0".into(),
     },
@@ -69,16 +69,30 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "0",
         summary: "Confirms that idle clients stay connected",
         mutable: true,
-        takes_list: false,
+        takes: Takes::One,
         set: |_, text| refuse_if(!seconds(text, 0)?.is_zero(), "closing idle clients"),
         show: |_| "0".into(),
+    },
+    Directive {
+        name: "aclfile",
+        form: "\"\"",
+        summary: "Confirms that users come only from user directives",
+        mutable: false,
+        takes: Takes::One,
+        set: |_, path| {
+            refuse_if(
+                !path.is_empty(),
+                "an ACL file; move its lines into redis.conf",
+            )
+        },
+        show: |_| String::new(),
     },
     Directive {
         name: "daemonize",
         form: "no",
         summary: "Confirms that the server stays in the foreground",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |_, text| refuse_if(yes_or_no(text)?, "running in the background"),
         show: |_| "no".into(),
     },
@@ -87,7 +101,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "no",
         summary: "Confirms that the server stands alone",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |_, text| refuse_if(yes_or_no(text)?, "cluster mode"),
         show: |_| "no".into(),
     },

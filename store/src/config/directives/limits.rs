@@ -1,6 +1,6 @@
 //! The directives that bound databases, clients and requests.
 
-use super::Directive;
+use super::{Directive, Takes};
 use crate::config::settings::MIB;
 use crate::config::values::{integer, memory};
 
@@ -13,7 +13,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "COUNT",
         summary: "Sets the number of databases, from 1 to 16384",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| integer(text, 1..=DATABASES_MAX).map(|count| s.databases = count),
         show: |s| s.databases.to_string(),
     },
@@ -22,7 +22,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "COUNT",
         summary: "Refuses new clients while this many are connected",
         mutable: true,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| integer(text, 1..=u32::MAX as usize).map(|count| s.max_clients = count),
         show: |s| s.max_clients.to_string(),
     },
@@ -31,7 +31,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "SIZE",
         summary: "Bounds one word of a request, and so a key or a string, from 1mb to under 4gb",
         mutable: true,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| memory(text, MIB..=u32::MAX as usize).map(|size| s.bulk_max_bytes = size),
         show: |s| s.bulk_max_bytes.to_string(),
     },
@@ -40,7 +40,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "SIZE",
         summary: "Closes a client whose unfinished request passes this size, at least 1mb",
         mutable: true,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| {
             memory(text, MIB..=isize::MAX.unsigned_abs()).map(|size| s.query_limit_bytes = size)
         },
@@ -51,7 +51,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "CLASS HARD-SIZE SOFT-SIZE SECONDS",
         summary: "Closes a client whose unread replies pass the hard size of the class normal",
         mutable: true,
-        takes_list: true,
+        takes: Takes::List,
         set: |s, text| s.output_limits.update(text),
         show: |s| s.output_limits.to_string(),
     },

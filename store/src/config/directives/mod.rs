@@ -14,6 +14,18 @@ use super::values::{Checked, integer};
 /// The largest value of the directives that Redis keeps in a C `int`.
 const INT_MAX: u32 = i32::MAX.unsigned_abs();
 
+/// What follows a directive's name.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Takes {
+    One,
+    /// Several words, which reach `set` with spaces between them.
+    List,
+    /// One word, which no message may quote.
+    Secret,
+    /// A user's name and rules, which no message may quote. CONFIG does not know it.
+    Rules,
+}
+
 /// One setting, by its name.
 pub(crate) struct Directive {
     /// In lower case.
@@ -23,8 +35,7 @@ pub(crate) struct Directive {
     pub(super) summary: &'static str,
     /// Whether CONFIG SET may change it.
     pub(crate) mutable: bool,
-    /// Whether it takes several words, which reach `set` with spaces between them.
-    pub(super) takes_list: bool,
+    pub(crate) takes: Takes,
     /// Changes nothing if it refuses the value.
     pub(crate) set: fn(&mut Settings, &str) -> Checked,
     pub(crate) show: fn(&Settings) -> String,
@@ -41,6 +52,11 @@ impl Directive {
             inert::DIRECTIVES,
         ];
         groups.into_iter().flatten()
+    }
+
+    /// The directives that CONFIG knows.
+    pub(crate) fn visible() -> impl Iterator<Item = &'static Self> {
+        Self::all().filter(|directive| directive.takes != Takes::Rules)
     }
 
     /// The directive called `name`, in any case.

@@ -2,7 +2,7 @@
 
 use std::num::NonZero;
 
-use super::{Directive, INT_MAX, seconds};
+use super::{Directive, INT_MAX, Takes, seconds};
 use crate::config::settings::LOG_LEVELS;
 use crate::config::values::{choice, integer, name_of, not_empty};
 
@@ -16,7 +16,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "ADDR",
         summary: "Adds an address to listen on",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| not_empty(text).map(|address| s.listen.push(address.into())),
         show: |s| s.listen.join(" "),
     },
@@ -25,7 +25,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "PORT",
         summary: "Listens on this TCP port too, or with 0 on none",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| integer(text, 0..=u16::MAX).map(|port| s.port = Some(port)),
         show: |s| s.port.unwrap_or(0).to_string(),
     },
@@ -34,7 +34,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "HOST...",
         summary: "Names the hosts to listen on at that port",
         mutable: false,
-        takes_list: true,
+        takes: Takes::List,
         set: |s, text| {
             let hosts = not_empty(text)?.split_ascii_whitespace();
             s.bind = hosts.map(String::from).collect();
@@ -47,7 +47,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "PATH",
         summary: "Listens on this Unix socket too",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, path| {
             s.unix_socket = (!path.is_empty()).then(|| path.into());
             Ok(())
@@ -59,7 +59,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "COUNT",
         summary: "Bounds the connections that wait at each listener; the kernel may allow fewer",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| integer(text, 0..=INT_MAX).map(|count| s.backlog = Some(count)),
         show: |s| s.backlog.unwrap_or(INT_MAX).to_string(),
     },
@@ -68,7 +68,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "COUNT",
         summary: "Sets the number of serving threads, from 1 to 1024",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| {
             let count = integer(text, 1..=WORKERS_MAX)?;
             s.workers = NonZero::new(count).unwrap_or(NonZero::<u16>::MIN);
@@ -81,7 +81,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "SECONDS",
         summary: "Closes a link to a shim after this much silence, at least 3 seconds",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| seconds(text, LINK_TIMEOUT_MIN_SECONDS).map(|time| s.link_timeout = time),
         show: |s| s.link_timeout.as_secs().to_string(),
     },
@@ -90,7 +90,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "SECONDS",
         summary: "Bounds how long a stopping server waits for its replies to be delivered",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| seconds(text, 0).map(|time| s.shutdown_timeout = time),
         show: |s| s.shutdown_timeout.as_secs().to_string(),
     },
@@ -99,7 +99,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "LEVEL",
         summary: "Sets how much is logged: debug, verbose, notice, warning or nothing",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| choice(text, LOG_LEVELS).map(|level| s.log_level = level),
         show: |s| name_of(s.log_level, LOG_LEVELS).into(),
     },

@@ -1,6 +1,6 @@
 //! The directives about attestation and TLS. Only the measured image may set them.
 
-use super::Directive;
+use super::{Directive, Takes};
 use crate::config::values::{
     Checked, Choices, choice, name_of, not_empty, show_yes_or_no, yes_or_no,
 };
@@ -19,7 +19,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "nsm|simulated:DIR|off",
         summary: "Chooses where attestation documents come from",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| {
             s.attestation = attestation(text)?;
             s.stated.attestation = true;
@@ -36,7 +36,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "yes|no",
         summary: "Refuses clients that do not speak TLS",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| {
             s.tls_required = yes_or_no(text)?;
             s.stated.tls_required = true;
@@ -49,7 +49,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "NAME",
         summary: "Adds a host name or an IP address to the server's certificate",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| not_empty(text).map(|name| s.tls_names.push(name.into())),
         show: |s| match s.tls_names.as_slice() {
             [] => "localhost 127.0.0.1".into(),
@@ -61,7 +61,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "PATH",
         summary: "Names the PEM file of the authorities that sign clients' certificates",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, path| {
             s.tls_client_ca_file = (!path.is_empty()).then(|| path.into());
             Ok(())
@@ -73,7 +73,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "yes|no|optional",
         summary: "Says whether a TLS client needs a certificate, if there is a tls-ca-cert-file",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| {
             s.tls_client_certificates = choice(text, CLIENT_CERTIFICATES)?;
             s.stated.client_certificates = true;
@@ -86,7 +86,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "CN|off",
         summary: "Logs a client in as the user that its certificate's common name names",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| choice(text, CERTIFICATE_FIELDS).map(|on| s.certificates_log_in = on),
         show: |s| name_of(s.certificates_log_in, CERTIFICATE_FIELDS).into(),
     },
@@ -95,7 +95,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         form: "yes|no",
         summary: "Lets an enclave run without TLS, credentials or attestation",
         mutable: false,
-        takes_list: false,
+        takes: Takes::One,
         set: |s, text| yes_or_no(text).map(|on| s.insecure_enclave = on),
         show: |s| show_yes_or_no(s.insecure_enclave),
     },

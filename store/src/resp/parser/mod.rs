@@ -15,6 +15,9 @@ const LINE_MAX_BYTES: usize = 64 * 1024;
 const ARGUMENTS_MAX: usize = i32::MAX as usize;
 /// Scratch space beyond this is given back after the request that needed it.
 const SCRATCH_RETAINED_BYTES: usize = 1024;
+/// Enough for HELLO with all its options.
+const ANONYMOUS_WORDS_MAX: usize = 10;
+const ANONYMOUS_WORD_MAX_BYTES: usize = 16 * 1024;
 const CRLF_BYTES: usize = 2;
 
 /// A request that cannot be parsed. The stream has no boundary to resume from, so the client
@@ -35,6 +38,10 @@ pub enum ProtocolError {
     EndlessInline,
     /// An inline request has a quote that is not closed properly.
     UnbalancedQuotes,
+    /// Too many words for a client that has not logged in.
+    AnonymousCount,
+    /// Too long a word for a client that has not logged in.
+    AnonymousLength,
 }
 
 impl ProtocolError {
@@ -48,6 +55,8 @@ impl ProtocolError {
             Self::NotBulk(byte) => &[b"expected '$', got '".as_slice(), &[byte, b'\'']].concat(),
             Self::EndlessInline => b"too big inline request",
             Self::UnbalancedQuotes => b"unbalanced quotes in request",
+            Self::AnonymousCount => b"unauthenticated multibulk length",
+            Self::AnonymousLength => b"unauthenticated bulk length",
         };
         [b"ERR Protocol error: ", detail].concat()
     }
@@ -88,6 +97,17 @@ impl Parser {
         input: &'a [u8],
         word_max_bytes: usize,
     ) -> Result<Parsed<'a>, ProtocolError> {
+        self.parse_as(false, input, word_max_bytes)
+    }
+
+    /// Like [`Self::parse`], with far smaller limits for a client that has not logged in.
+    #[inline(always)]
+    pub(crate) fn parse_as<'a>(
+        &'a mut self,
+        is_anonymous: bool,
+        input: &'a [u8],
+        word_max_bytes: usize,
+    ) -> Result<Parsed<'a>, ProtocolError> {
         if self.missing_words == 0 {
             match input.first() {
                 None => return Ok(MORE_NEEDED),
@@ -97,6 +117,9 @@ impl Parser {
             let Some((count, next)) = count_line(input)? else {
                 return Ok(MORE_NEEDED);
             };
+            if is_anonymous && count > ANONYMOUS_WORDS_MAX {
+                return Err(ProtocolError::AnonymousCount);
+            }
             self.spans.clear();
             (self.missing_words, self.resume_at) = (count, next);
         }
@@ -105,6 +128,9 @@ impl Parser {
             let Some((length, line_length)) = length_line(line, word_max_bytes)? else {
                 return Ok(MORE_NEEDED);
             };
+            if is_anonymous && length > ANONYMOUS_WORD_MAX_BYTES {
+                return Err(ProtocolError::AnonymousLength);
+            }
             let start = self.resume_at + line_length;
             // Like Redis, skip the two bytes after a word without looking at them.
             let next = start.saturating_add(length).saturating_add(CRLF_BYTES);

@@ -5,7 +5,6 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::own::NO_REDIRECT;
 use crate::clients::ClientRecord;
-use crate::commands::connection::handshake::DEFAULT_USER;
 use crate::commands::options::is_keyword;
 use crate::commands::{Call, CommandError, CommandId, Outcome};
 use crate::resp::parse_integer;
@@ -69,7 +68,7 @@ fn chosen(call: &Call<'_>) -> Outcome<Vec<Arc<ClientRecord>>> {
 }
 
 /// Libraries expect every field that Redis has, so the buffers that vsockv lacks show as empty.
-fn describe(record: &ClientRecord, now: Time) -> String {
+pub(in crate::commands) fn describe(record: &ClientRecord, now: Time) -> String {
     let (id, peer) = (record.id, &record.peer);
     let (address, local_address) = (&peer.address, &peer.local_address);
     let age = now.seconds_since(record.connected_at);
@@ -89,11 +88,12 @@ fn describe(record: &ClientRecord, now: Time) -> String {
     };
     let [name, library, version] = [&labels.name, &labels.library_name, &labels.library_version]
         .map(|label| String::from_utf8_lossy(label));
+    let user = String::from_utf8_lossy(&labels.user_name);
     format!(
         "id={id} addr={address} laddr={local_address} fd=-1 name={name} age={age} idle={idle} \
          flags={flags} db={database} sub=0 psub=0 ssub=0 multi=-1 watch=0 qbuf={query} \
          qbuf-free=0 argv-mem=0 multi-mem=0 rbs=0 rbp=0 obl=0 oll=0 omem={output} \
-         tot-mem={total} events={events} cmd={command} user={DEFAULT_USER} redir={NO_REDIRECT} \
+         tot-mem={total} events={events} cmd={command} user={user} redir={NO_REDIRECT} \
          resp={protocol} lib-name={library} lib-ver={version}\n"
     )
 }

@@ -4,6 +4,7 @@ mod list;
 mod others;
 mod own;
 
+pub(in crate::commands) use list::describe;
 pub(super) use own::checked_name;
 
 use super::CONNECTION;

@@ -1,8 +1,8 @@
 //! The subcommands of CLIENT that act on other connections.
 
 use super::list::is_normal_type;
-use crate::clients::ClientRecord;
-use crate::commands::connection::handshake::DEFAULT_USER;
+use crate::access::Users;
+use crate::clients::{ClientRecord, Kill};
 use crate::commands::error::until_nul;
 use crate::commands::options::is_keyword;
 use crate::commands::{Call, CommandError, Outcome};
@@ -14,6 +14,7 @@ use crate::time::Time;
 #[derive(Default)]
 struct Filter<'a> {
     id: Option<u64>,
+    user_id: Option<u64>,
     address: Option<&'a [u8]>,
     local_address: Option<&'a [u8]>,
     age_min_seconds: u64,
@@ -24,7 +25,7 @@ struct Filter<'a> {
 pub(super) fn kill(call: &mut Call<'_>) -> Outcome {
     let words = call.arguments.skip(2);
     if words.len() > 1 {
-        let count = kill_matching(call, &Filter::parse(words)?);
+        let count = kill_matching(call, &Filter::parse(words, &call.settings.users)?);
         call.reply.integer(count);
         return Ok(());
     }
@@ -43,11 +44,9 @@ pub(super) fn kill(call: &mut Call<'_>) -> Outcome {
 /// No command blocks, so there is never a client to unblock.
 pub(super) fn unblock(call: &mut Call<'_>) -> Outcome {
     if call.arguments.len() > 4 {
-        let before = "ERR unknown subcommand or wrong number of arguments for '";
-        return Err(CommandError::quoting(
-            before,
+        return Err(CommandError::misused_subcommand(
+            "CLIENT",
             call.arguments.at(1),
-            "'. Try CLIENT HELP.",
         ));
     }
     let reason = call.arguments.get(3).unwrap_or(b"timeout");
@@ -66,7 +65,7 @@ fn kill_matching(call: &mut Call<'_>, filter: &Filter<'_>) -> usize {
     let clients = call.store.clients.list();
     for record in clients.iter().filter(|r| filter.matches(r, call.now)) {
         if record.id != call.client.record.id {
-            count += usize::from(record.kill());
+            count += usize::from(record.kill(Kill::Ordered));
         } else if filter.includes_caller {
             // Unlike the others, the caller is still sent its replies.
             call.client.ending = Some(Ending::Killed);
@@ -77,15 +76,15 @@ fn kill_matching(call: &mut Call<'_>, filter: &Filter<'_>) -> usize {
 }
 
 impl<'a> Filter<'a> {
-    fn parse(words: Arguments<'a>) -> Outcome<Self> {
+    fn parse(words: Arguments<'a>, users: &Users) -> Outcome<Self> {
         let (mut filter, mut words) = (Self::default(), words.iter());
         while let Some(name) = words.next() {
-            filter.add(name, words.next().ok_or(CommandError::SYNTAX)?)?;
+            filter.add(name, words.next().ok_or(CommandError::SYNTAX)?, users)?;
         }
         Ok(filter)
     }
 
-    fn add(&mut self, name: &[u8], value: &'a [u8]) -> Outcome {
+    fn add(&mut self, name: &[u8], value: &'a [u8], users: &Users) -> Outcome {
         const BAD_ID: CommandError = CommandError::new("ERR client-id should be greater than 0");
         let positive = |number: i64| u64::try_from(number).ok().filter(|&number| number > 0);
         match until_nul(name).to_ascii_lowercase().as_slice() {
@@ -93,8 +92,10 @@ impl<'a> Filter<'a> {
             b"addr" => self.address = Some(value),
             b"laddr" => self.local_address = Some(value),
             b"type" => self.spares_normal_type = !is_normal_type(value)?,
-            b"user" if value == DEFAULT_USER.as_bytes() => {}
-            b"user" => return Err(CommandError::quoting("ERR No such user '", value, "'")),
+            b"user" => {
+                let unknown = || CommandError::quoting("ERR No such user '", value, "'");
+                self.user_id = Some(users.get(value).ok_or_else(unknown)?.id);
+            }
             b"skipme" if is_keyword(value, "yes") => self.includes_caller = false,
             b"skipme" if is_keyword(value, "no") => self.includes_caller = true,
             b"maxage" => {
@@ -114,6 +115,9 @@ impl<'a> Filter<'a> {
             |wanted: Option<&[u8]>, actual: &str| wanted.is_none_or(|w| w == actual.as_bytes());
         !self.spares_normal_type
             && self.id.is_none_or(|id| id == record.id)
+            && self
+                .user_id
+                .is_none_or(|id| id == record.labels.lock().user_id)
             && is(self.address, &record.peer.address)
             && is(self.local_address, &record.peer.local_address)
             && now.seconds_since(record.connected_at) >= self.age_min_seconds

@@ -1,7 +1,7 @@
 //! COMMAND GETKEYS and COMMAND GETKEYSANDFLAGS.
 
 use super::facts::write_key_flags;
-use crate::commands::spec::{KeyFlag, KeySpec};
+use crate::commands::spec::KeyFlag;
 use crate::commands::{Call, CommandError, Outcome, table};
 use crate::resp::Arguments;
 
@@ -34,22 +34,8 @@ fn keys_of(request: Arguments<'_>) -> Outcome<Vec<(&[u8], &'static [KeyFlag])>> 
             "ERR Invalid number of arguments specified for command",
         ));
     }
-    let mut keys = Vec::new();
-    for spec in command.keys {
-        let flags = spec
-            .flags_of_request
-            .map_or(spec.flags, |flags| flags(request));
-        let words = positions(spec, request.len()).filter_map(|index| request.get(index));
-        keys.extend(words.map(|key| (key, flags)));
-    }
-    Ok(keys)
-}
-
-fn positions(spec: &KeySpec, word_count: usize) -> impl Iterator<Item = usize> {
-    let distance = spec.last.unsigned_abs() as usize;
-    let last = match spec.last {
-        ..0 => word_count.saturating_sub(distance),
-        0.. => spec.first + distance,
-    };
-    (spec.first..=last).step_by(spec.step)
+    let keys = command.keys_in(request);
+    Ok(keys
+        .map(|(index, flags)| (request.at(index), flags))
+        .collect())
 }

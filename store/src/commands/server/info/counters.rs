@@ -4,7 +4,7 @@ use super::report::Report;
 use crate::commands::Call;
 use crate::stats::Counter;
 
-const STATS: [(&str, Counter); 11] = [
+const STATS: [(&str, Counter); 15] = [
     ("total_connections_received", Counter::ConnectionsReceived),
     ("total_commands_processed", Counter::CommandsProcessed),
     ("total_net_input_bytes", Counter::NetInputBytes),
@@ -22,6 +22,10 @@ const STATS: [(&str, Counter); 11] = [
         "client_output_buffer_limit_disconnections",
         Counter::OutputLimitDisconnections,
     ),
+    ("acl_access_denied_auth", Counter::DeniedLogins),
+    ("acl_access_denied_cmd", Counter::DeniedCommands),
+    ("acl_access_denied_key", Counter::DeniedKeys),
+    ("acl_access_denied_channel", Counter::DeniedChannels),
 ];
 
 const LINK: [(&str, Counter); 9] = [

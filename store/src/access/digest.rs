@@ -1,0 +1,54 @@
+//! SHA-256, the only form in which a user's password is kept.
+
+use aws_lc_rs::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
+use subtle::{Choice, ConstantTimeEq};
+
+/// The hash of a password or of a user's name. All comparisons take constant time.
+#[derive(Clone, Copy)]
+pub(crate) struct Digest([u8; SHA256_OUTPUT_LEN]);
+
+impl Digest {
+    pub(crate) fn of(text: &[u8]) -> Self {
+        let mut bytes = [0; SHA256_OUTPUT_LEN];
+        bytes.copy_from_slice(digest(&SHA256, text).as_ref());
+        Self(bytes)
+    }
+
+    /// Reads exactly 64 hexadecimal digits in lower case.
+    pub(super) fn parse(text: &[u8]) -> Option<Self> {
+        let value = |digit: u8| match digit {
+            b'0'..=b'9' => Some(digit - b'0'),
+            b'a'..=b'f' => Some(digit - b'a' + 10),
+            _ => None,
+        };
+        let (pairs, []) = text.as_chunks::<2>() else {
+            return None;
+        };
+        let bytes = pairs
+            .iter()
+            .map(|&[high, low]| Some(value(high)? << 4 | value(low)?));
+        bytes
+            .collect::<Option<Vec<u8>>>()?
+            .try_into()
+            .ok()
+            .map(Self)
+    }
+
+    pub(crate) fn to_hex(self) -> String {
+        hex(&self.0)
+    }
+
+    pub(super) fn equals(&self, other: &Self) -> Choice {
+        self.0.ct_eq(&other.0)
+    }
+}
+
+impl PartialEq for Digest {
+    fn eq(&self, other: &Self) -> bool {
+        self.equals(other).into()
+    }
+}
+
+pub(crate) fn hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}

@@ -1,0 +1,143 @@
+//! One user: how it logs in, and its selectors.
+
+use subtle::Choice;
+
+use super::{Denial, Digest, RuleError, Selector};
+use crate::commands::Found;
+use crate::resp::{Arguments, Words};
+
+#[derive(Clone)]
+pub(crate) struct User {
+    /// Tells this user from a deleted one that had its name.
+    pub(crate) id: u64,
+    pub(crate) name: Vec<u8>,
+    name_digest: Digest,
+    pub(crate) is_enabled: bool,
+    /// `nopass`. It is never set together with `passwords`.
+    pub(crate) takes_any_password: bool,
+    /// Only kept and shown, since there is no RESTORE.
+    skips_sanitizing: bool,
+    pub(crate) passwords: Vec<Digest>,
+    /// What the rules outside parentheses make.
+    pub(crate) root: Selector,
+    pub(crate) selectors: Vec<Selector>,
+}
+
+impl User {
+    /// A user who is off and may do nothing.
+    pub(super) fn new(id: u64, name: &[u8], all_channels: bool) -> Self {
+        Self {
+            id,
+            name: name.to_vec(),
+            name_digest: Digest::of(name),
+            is_enabled: false,
+            takes_any_password: false,
+            skips_sanitizing: false,
+            passwords: Vec::new(),
+            root: Selector::new(all_channels),
+            selectors: Vec::new(),
+        }
+    }
+
+    /// Applies one rule. `all_channels` is `acl-pubsub-default`.
+    pub(super) fn apply(&mut self, rule: &[u8], all_channels: bool) -> Result<(), RuleError> {
+        let parse = |hash| Digest::parse(hash).ok_or(RuleError::MalformedHash);
+        match (rule.to_ascii_lowercase().as_slice(), rule) {
+            (b"", _) => {}
+            (b"on", _) => self.is_enabled = true,
+            (b"off", _) => self.is_enabled = false,
+            (b"nopass", _) => self.set_password(None),
+            (b"resetpass", _) => (self.takes_any_password, self.passwords) = (false, Vec::new()),
+            (b"sanitize-payload", _) => self.skips_sanitizing = false,
+            (b"skip-sanitize-payload", _) => self.skips_sanitizing = true,
+            (b"clearselectors", _) => self.selectors.clear(),
+            (b"reset", _) => *self = Self::new(self.id, &self.name, all_channels),
+            (_, [b'>', password @ ..]) => self.add_password(Digest::of(password)),
+            (_, [b'#', hash @ ..]) => self.add_password(parse(hash)?),
+            (_, [b'<', password @ ..]) => self.remove_password(Digest::of(password))?,
+            (_, [b'!', hash @ ..]) => self.remove_password(parse(hash)?)?,
+            (_, [b'(', rules @ .., b')']) => {
+                let (mut selector, mut words) = (Selector::new(all_channels), Words::default());
+                let rules = words.split(rules).map_err(|_| RuleError::Syntax)?;
+                rules.iter().try_for_each(|rule| selector.apply(rule))?;
+                self.selectors.push(selector);
+            }
+            _ => self.root.apply(rule)?,
+        }
+        Ok(())
+    }
+
+    /// Makes `password` the only one, or with `None` takes any.
+    pub(super) fn set_password(&mut self, password: Option<Digest>) {
+        self.takes_any_password = password.is_none();
+        self.passwords = password.into_iter().collect();
+    }
+
+    /// Whether these are its credentials. The work does not depend on them.
+    pub(super) fn accepts(&self, name: &Digest, password: &Digest) -> Choice {
+        let choice = |flag: bool| Choice::from(u8::from(flag));
+        let is_known = (self.passwords.iter())
+            .fold(choice(self.takes_any_password), |found, known| {
+                found | known.equals(password)
+            });
+        self.name_digest.equals(name) & choice(self.is_enabled) & is_known
+    }
+
+    pub(super) fn is_unrestricted(&self) -> bool {
+        self.root.is_unrestricted()
+    }
+
+    pub(crate) fn check(&self, command: Found, request: Arguments<'_>) -> Result<(), Denial> {
+        let mut closest = Denial::Command;
+        for selector in [&self.root].into_iter().chain(&self.selectors) {
+            match selector.check(command, request) {
+                Ok(()) => return Ok(()),
+                Err(denial) => closest = closest.max(denial),
+            }
+        }
+        Err(closest)
+    }
+
+    pub(crate) fn flags(&self) -> Vec<&'static str> {
+        let mut flags = vec![if self.is_enabled { "on" } else { "off" }];
+        flags.extend(self.takes_any_password.then_some("nopass"));
+        flags.push(if self.skips_sanitizing {
+            "skip-sanitize-payload"
+        } else {
+            "sanitize-payload"
+        });
+        flags
+    }
+
+    /// The `user` directive that makes this user.
+    pub(crate) fn describe(&self) -> Vec<u8> {
+        let mut words = vec![b"user".to_vec(), self.name.clone()];
+        words.extend(self.flags().into_iter().map(Vec::from));
+        words.extend(
+            self.passwords
+                .iter()
+                .map(|hash| format!("#{}", hash.to_hex()).into_bytes()),
+        );
+        words.push(self.root.describe());
+        words.extend(
+            self.selectors
+                .iter()
+                .map(|s| [b"(", &s.describe()[..], b")"].concat()),
+        );
+        words.join(&b' ')
+    }
+
+    fn add_password(&mut self, password: Digest) {
+        self.takes_any_password = false;
+        if !self.passwords.contains(&password) {
+            self.passwords.push(password);
+        }
+    }
+
+    fn remove_password(&mut self, password: Digest) -> Result<(), RuleError> {
+        let index = self.passwords.iter().position(|known| *known == password);
+        self.passwords
+            .remove(index.ok_or(RuleError::NoSuchPassword)?);
+        Ok(())
+    }
+}

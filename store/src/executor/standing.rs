@@ -1,0 +1,81 @@
+//! Keeps a session's rights, limits and deadline in step with its login and with the settings.
+
+use super::Executor;
+use crate::access::{Awaited, Ticket};
+use crate::clients::Kill;
+use crate::session::{Ending, Session};
+use crate::time::{Time, UnixMillis};
+
+/// Room for the largest request that a client may send before it logs in.
+const ANONYMOUS_INPUT_MAX_BYTES: usize = 192 * 1024;
+/// Room for the refusals of a few thousand pipelined requests, so that a client with a wrong
+/// password usually gets to read that.
+const ANONYMOUS_REPLIES_MAX_BYTES: usize = 128 * 1024;
+
+impl Executor {
+    /// A new login has no version, so one comparison notices both kinds of change.
+    #[inline]
+    pub(super) fn follow_settings(&mut self, session: &mut Session, now: Time) {
+        if session.client.login.version != self.store.settings_version() {
+            self.refresh_session(session, now.millis());
+        }
+    }
+
+    #[cold]
+    pub(super) fn refresh_session(&mut self, session: &mut Session, now: UnixMillis) {
+        self.refresh_settings();
+        let login = &mut session.client.login;
+        if !login.refresh(&self.settings.users, self.settings_version) {
+            session.client.ending.get_or_insert(Ending::Killed);
+            return;
+        }
+        let anonymous_bytes = login
+            .is_anonymous
+            .then(|| login.owed_bytes + ANONYMOUS_REPLIES_MAX_BYTES);
+        let limits = anonymous_bytes
+            .into_iter()
+            .chain(self.settings.output_limit_bytes());
+        session.replies.set_limit(limits.min());
+        self.refresh_deadline(session, now);
+    }
+
+    pub(super) fn query_limit_bytes(&self, session: &Session) -> usize {
+        match session.client.login.is_anonymous {
+            true => ANONYMOUS_INPUT_MAX_BYTES,
+            false => self.settings.query_limit_bytes,
+        }
+    }
+
+    pub(super) fn close_overdue(&self, now: Time) {
+        let overdue = self.store.deadlines.take_overdue(now.millis());
+        if overdue.is_empty() {
+            return;
+        }
+        // An idle client has not noticed if the password was lifted, and nor has an idle worker.
+        let needs_login = !self.store.settings().users.is_open();
+        for (awaited, record) in overdue {
+            if awaited == Awaited::Tls || needs_login {
+                record.kill(Kill::Overdue);
+            }
+        }
+    }
+
+    /// One deadline covers the handshake and the login, and nothing else moves it.
+    fn refresh_deadline(&self, session: &mut Session, now: UnixMillis) {
+        let (client, timeout_seconds) = (&session.client, self.settings.auth_timeout_seconds);
+        let awaited = if self.settings.tls_required && !client.is_secured {
+            Some(Awaited::Tls)
+        } else {
+            client.login.is_anonymous.then_some(Awaited::Login)
+        };
+        let held = session.ticket.take();
+        if let Some(awaited) = awaited.filter(|_| timeout_seconds > 0) {
+            let fresh = now.saturating_add(i64::from(timeout_seconds) * 1000);
+            let deadline = held.map_or(fresh, |ticket| ticket.deadline);
+            let ticket = session.ticket.insert(Ticket { deadline, awaited });
+            self.store.deadlines.put(*ticket, &client.record);
+        } else if let Some(ticket) = held {
+            self.store.deadlines.remove(ticket, client.record.id);
+        }
+    }
+}
