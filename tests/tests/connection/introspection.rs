@@ -120,7 +120,11 @@ fn every_command_has_the_facts_that_redis_gives_it() -> Result<()> {
     for hello in ["HELLO 2", "HELLO 3"] {
         ask(&mut ours, hello)?;
         ask(&mut theirs, hello)?;
-        for name in listed(&mut ours, "")? {
+        // ATTEST is vsockv's own.
+        for name in listed(&mut ours, "")?
+            .into_iter()
+            .filter(|name| name != "attest")
+        {
             assert_eq!(
                 facts(&mut ours, &name)?,
                 facts(&mut theirs, &name)?,
