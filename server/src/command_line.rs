@@ -68,10 +68,11 @@ pub(crate) fn apply_to(settings: &mut Settings) -> Result<(), UsageError> {
 }
 
 fn apply_flag(flag: &str, values: &[String], settings: &mut Settings) -> Result<(), UsageError> {
-    let name = (flag.strip_prefix("--")).ok_or_else(|| UsageError::NotAFlag(flag.into()))?;
-    let (name, attached) = name
+    // The value may be a password, so only the name is ever quoted.
+    let (flag, attached) = flag
         .split_once('=')
-        .map_or((name, None), |(n, v)| (n, Some(v)));
+        .map_or((flag, None), |(n, v)| (n, Some(v)));
+    let name = (flag.strip_prefix("--")).ok_or_else(|| UsageError::NotAFlag(flag.into()))?;
     let values = attached
         .into_iter()
         .chain(values.iter().map(String::as_str));

@@ -184,3 +184,16 @@ fn remedy(address: &Address, error: &io::Error) -> &'static str {
         _ => "",
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_network_address_beyond_loopback_is_not_local() {
+        let internet = |text: &str| is_local(&text.parse::<SocketAddr>().unwrap().into());
+        assert!(internet("127.0.0.1:1") && internet("[::1]:1"));
+        assert!(!internet("0.0.0.0:1") && !internet("[::]:1") && !internet("10.0.0.1:1"));
+        assert!(is_local(&SockAddr::unix("a").unwrap()) && is_local(&SockAddr::vsock(3, 1)));
+    }
+}

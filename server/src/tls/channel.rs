@@ -226,7 +226,11 @@ impl Channel {
         let is_thrown_out = |ending: &Ending| {
             matches!(
                 ending,
-                Ending::Killed | Ending::QueryLimit | Ending::OutputLimit
+                Ending::Killed
+                    | Ending::AuthTimeout
+                    | Ending::AnonymousLimit
+                    | Ending::QueryLimit
+                    | Ending::OutputLimit
             )
         };
         session
