@@ -3,12 +3,15 @@
 use std::io::{self, BufRead, BufReader, ErrorKind, Read, Write};
 use std::net::Shutdown;
 use std::str::FromStr;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
+use rustls::{ClientConfig, ClientConnection};
 use socket2::Socket;
 
 use crate::address::Address;
+use crate::connection::Connection;
 use crate::reply::{self, Reply, show};
 
 const BUFFER_BYTES: usize = 64 * 1024;
@@ -34,19 +37,35 @@ pub fn bulk(value: impl AsRef<[u8]>) -> Vec<u8> {
 /// One connection. Each read and write gives up after [`crate::PATIENCE`] without progress.
 #[derive(Debug)]
 pub struct Client {
-    reader: BufReader<Socket>,
+    reader: BufReader<Connection>,
 }
 
 impl Client {
     /// Connects, and sends nothing.
     pub fn connect(address: &Address) -> Result<Self> {
-        let reader = BufReader::with_capacity(BUFFER_BYTES, address.connect()?);
+        let (socket, tls) = (address.connect()?, None);
+        let reader = BufReader::with_capacity(BUFFER_BYTES, Connection { socket, tls });
         Ok(Self { reader })
+    }
+
+    /// Connects, and finishes a TLS handshake with the server called `name`.
+    pub fn connect_tls(address: &Address, config: Arc<ClientConfig>, name: &str) -> Result<Self> {
+        let mut client = Self::connect(address)?;
+        let connection = client.reader.get_mut();
+        let mut tls = ClientConnection::new(config, name.to_owned().try_into()?)?;
+        tls.complete_io(&mut connection.socket)?;
+        connection.tls = Some(tls);
+        Ok(client)
+    }
+
+    /// Its TLS session.
+    pub fn tls(&mut self) -> Result<&mut ClientConnection> {
+        (self.reader.get_mut().tls.as_mut()).context("the client has no TLS")
     }
 
     /// The socket, for its options, or to `try_clone` it for a thread that writes.
     pub fn socket(&self) -> &Socket {
-        self.reader.get_ref()
+        &self.reader.get_ref().socket
     }
 
     /// Changes how long a read or write may go without progress.
@@ -63,7 +82,7 @@ impl Client {
     /// Sends bytes as they are.
     pub fn send_raw(&mut self, bytes: impl AsRef<[u8]>) -> Result<()> {
         let bytes = bytes.as_ref();
-        let sent = self.socket().write_all(bytes);
+        let sent = self.reader.get_mut().write_all(bytes);
         sent.map_err(|error| name_timeout(error.into()))
             .with_context(|| format!("cannot send {}", show(bytes)))
     }
@@ -131,6 +150,10 @@ impl Client {
 
     /// Ends the sending direction, and keeps the other open.
     pub fn half_close(&mut self) -> Result<()> {
+        if let Ok(tls) = self.tls() {
+            tls.send_close_notify();
+        }
+        self.reader.get_mut().flush()?;
         Ok(self.socket().shutdown(Shutdown::Write)?)
     }
 

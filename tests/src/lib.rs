@@ -7,6 +7,7 @@
 //! | [`server`], [`shim`], [`stack`] | run vsockv |
 //! | [`peer`] | runs a real Redis or Valkey |
 //! | [`address`], [`client`], [`reply`] | talk RESP to any of them |
+//! | [`tls`] | attests a server, makes certificates, and pins a CA |
 //! | [`relay`] | stands between two of them, and records or changes what passes |
 //! | [`guest`] | boots an emulated Linux guest that has real `AF_VSOCK` |
 //! | [`wait`] | bounds every wait |
@@ -23,6 +24,7 @@
 
 pub mod address;
 pub mod client;
+mod connection;
 pub mod guest;
 pub mod peer;
 pub mod process;
@@ -32,6 +34,7 @@ pub mod reply;
 pub mod server;
 pub mod shim;
 pub mod stack;
+pub mod tls;
 pub mod usage;
 pub mod wait;
 

@@ -99,6 +99,13 @@ fn a_wrong_flag_of_the_shim_names_the_mistake_and_the_right_form() -> Result<()>
 }
 
 #[test]
+fn a_flag_with_one_dash_is_named_without_its_value() -> Result<()> {
+    let message = refusal(Program::Server, "-requirepass=hunter2")?;
+    assert!(message.contains("'-requirepass' is not a flag") && !message.contains("hunter2"));
+    Ok(())
+}
+
+#[test]
 fn an_address_in_use_is_refused_and_its_owner_keeps_it() -> Result<()> {
     for server in [Server::start()?, Server::start_at(ANY_PORT, &[])?] {
         let message = refusal(Program::Server, &format!("--listen {}", server.address()))?;

@@ -5,6 +5,7 @@ mod bad_links;
 mod bad_requests;
 mod dev;
 mod outages;
+mod protected_mode;
 mod resources;
 mod stopping;
 mod traffic;
