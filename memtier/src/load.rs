@@ -9,9 +9,10 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use tempfile::NamedTempFile;
+use vsockv_tests::Process;
 use vsockv_tests::programs::{find_tool, output_of};
-use vsockv_tests::{Address, Process};
 
+use crate::deployment::Deployment;
 use crate::workload::{COMMON_FLAGS, Workload};
 
 /// memtier waits for its last replies without a limit, so a stack that hangs would hang it too.
@@ -55,13 +56,21 @@ impl Memtier {
     /// Runs to the end of `counted`, the seconds whose replies make up the throughput.
     pub(crate) fn run(
         &self,
-        address: &Address,
+        stack: &dyn Deployment,
         workload: Workload,
         counted: Range<u64>,
     ) -> Result<Totals> {
         let json = NamedTempFile::new()?;
         let mut command = Command::new(&self.path);
-        command.args(["-s", "127.0.0.1", "-p", &address.port()?.to_string()]);
+        command.args([
+            "-s",
+            "127.0.0.1",
+            "-p",
+            &stack.address().port()?.to_string(),
+        ]);
+        if let Some(ca) = stack.ca() {
+            command.args(["--tls", "--cacert"]).arg(ca.path());
+        }
         command
             .args(COMMON_FLAGS.split(' '))
             .args(workload.flags().split(' '));

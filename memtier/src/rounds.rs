@@ -1,8 +1,8 @@
 //! Lets the stacks take turns under the load.
 
 use anyhow::{Context, Result};
+use vsockv_tests::Program;
 use vsockv_tests::client::info_field;
-use vsockv_tests::{Client, Program};
 
 use crate::affinity::on_cpu;
 use crate::deployment::{Contender, Deployment, Site};
@@ -18,7 +18,7 @@ pub(crate) fn run<S: Site>(plan: &Plan, open: impl FnOnce() -> Result<S>) -> Res
     let mut software = report::software(&contenders)?;
     software.push(memtier.version()?);
     let output = Output::prepare(&plan.common, S::NAME)?;
-    if contenders.contains(&Contender::Vsockv) {
+    if contenders.iter().any(|stack| stack.peer().is_none()) {
         // Now, because later the build would be pinned to one CPU.
         eprintln!("building vsockv");
         Program::Server.path()?;
@@ -38,8 +38,7 @@ pub(crate) fn run<S: Site>(plan: &Plan, open: impl FnOnce() -> Result<S>) -> Res
                 let contender = series.contender;
                 let turn = format!("{}, round {round}, {}", name(&workload), contender.label());
                 let load = |deployment: &dyn Deployment| {
-                    let run =
-                        || memtier.run(deployment.address(), workload, plan.counted_seconds());
+                    let run = || memtier.run(deployment, workload, plan.counted_seconds());
                     site.load_cpu().map_or_else(run, |cpu| on_cpu(cpu, run))
                 };
                 let figures = take_turn(&site, contender, load).with_context(|| turn.clone())?;
@@ -65,7 +64,7 @@ fn take_turn(
 ) -> Result<Figures> {
     let deployment = site.deploy(contender)?;
     // A stack that does not answer fails here with its cause, and not as a stalled load.
-    Client::connect(deployment.address())?.check(&["PING"], "+PONG\r\n")?;
+    deployment.client()?.check(&["PING"], "+PONG\r\n")?;
     let before = Counters::read(&*deployment, contender)?;
     let totals = load(&*deployment)?;
     let after = Counters::read(&*deployment, contender)?;
@@ -90,8 +89,8 @@ impl Counters {
             link_requests: 0.0,
             link_reads: 0.0,
         };
-        if contender == Contender::Vsockv {
-            let info = Client::connect(deployment.address())?.query(&["INFO", "link"])?;
+        if contender.peer().is_none() {
+            let info = deployment.client()?.query(&["INFO", "link"])?;
             counters.link_requests = info_field(info.text()?, "link_requests")?;
             counters.link_reads = info_field(info.text()?, "link_reads")?;
         }

@@ -4,13 +4,15 @@ mod emulated;
 mod enclave;
 mod native;
 pub(crate) mod relay;
+mod secured;
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 use vsockv_tests::shim::LINK_DOWN;
-use vsockv_tests::{Address, PeerKind, Shim};
+use vsockv_tests::tls::Pinned;
+use vsockv_tests::{Address, Client, PeerKind, Shim};
 
 pub(crate) use self::emulated::Emulated;
 pub(crate) use self::enclave::Enclave;
@@ -26,6 +28,10 @@ pub(crate) enum Contender {
     Redis,
     /// Valkey with no proxy, which no enclave can offer
     Valkey,
+    /// vsockv behind its shim, with TLS under its attested CA
+    VsockvTls,
+    /// Redis with TLS and no proxy
+    RedisTls,
 }
 
 impl Contender {
@@ -35,14 +41,26 @@ impl Contender {
             Self::RedisSocat => "Redis + socat",
             Self::Redis => "Redis",
             Self::Valkey => "Valkey",
+            Self::VsockvTls => "vsockv, TLS",
+            Self::RedisTls => "Redis, TLS",
+        }
+    }
+
+    /// The two stacks whose ratio its row of a report shows.
+    pub(crate) fn comparison(self) -> Option<(Self, Self)> {
+        match self {
+            Self::Vsockv => None,
+            Self::VsockvTls => Some((self, Self::Vsockv)),
+            Self::RedisTls => Some((Self::VsockvTls, self)),
+            Self::RedisSocat | Self::Redis | Self::Valkey => Some((Self::Vsockv, self)),
         }
     }
 
     /// The server that it runs, unless that is vsockv's.
     pub(crate) fn peer(self) -> Option<PeerKind> {
         match self {
-            Self::Vsockv => None,
-            Self::RedisSocat | Self::Redis => Some(PeerKind::Redis),
+            Self::Vsockv | Self::VsockvTls => None,
+            Self::RedisSocat | Self::Redis | Self::RedisTls => Some(PeerKind::Redis),
             Self::Valkey => Some(PeerKind::Valkey),
         }
     }
@@ -73,6 +91,19 @@ pub(crate) trait Site {
 pub(crate) trait Deployment {
     /// Its front door, a loopback port.
     fn address(&self) -> &Address;
+
+    /// The CA that its clients trust, if they speak TLS.
+    fn ca(&self) -> Option<&Pinned> {
+        None
+    }
+
+    /// A client like those of the load.
+    fn client(&self) -> Result<Client> {
+        match self.ca() {
+            Some(ca) => ca.client(self.address()),
+            None => Client::connect(self.address()),
+        }
+    }
 
     /// The CPU time so far. No client may be connected.
     fn cpu_times(&self) -> Result<CpuTimes>;

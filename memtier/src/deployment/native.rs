@@ -6,6 +6,7 @@ use vsockv_tests::server::flag_value;
 use vsockv_tests::{Address, Peer, Stack};
 
 use super::relay::Relay;
+use super::secured::Secured;
 use super::{Contender, CpuTimes, Deployment, Site, check_no_link_was_lost};
 use crate::affinity::{on_cpu, two_cpus};
 use crate::options::{Plan, ServerFlags};
@@ -33,6 +34,11 @@ impl<'a> Native<'a> {
     }
 
     fn start(&self, contender: Contender) -> Result<Box<dyn Deployment>> {
+        match contender {
+            Contender::VsockvTls => return Secured::vsockv(&self.server_flags, &self.shim_flags),
+            Contender::RedisTls => return Secured::redis(),
+            _ => {}
+        }
         let Some(kind) = contender.peer() else {
             return Ok(Box::new(Stack::start_with(
                 &self.server_flags,
@@ -63,13 +69,16 @@ impl Site for Native<'_> {
         Contender::RedisSocat,
         Contender::Redis,
         Contender::Valkey,
+        Contender::VsockvTls,
+        Contender::RedisTls,
     ];
 
     fn method(&self) -> String {
         format!(
             "memtier has CPU {} and the whole stack has CPU {}. Each turn starts an empty server; \
              vsockv's runs with `{}`. Server CPU is that of what would run inside the enclave: \
-             the server, and for Redis + socat the inner relay too.",
+             the server, and for Redis + socat the inner relay too. The ratios in the row of vsockv \
+             with TLS are to plain vsockv, and those of Redis with TLS have vsockv with TLS on top.",
             self.load_cpu,
             self.stack_cpu,
             self.server_flags.join(" ")

@@ -95,6 +95,8 @@ fn colour(contender: Contender) -> &'static str {
         Contender::RedisSocat => "#d97706",
         Contender::Redis => "#818b98",
         Contender::Valkey => "#b7bfc9",
+        Contender::VsockvTls => "#54aeff",
+        Contender::RedisTls => "#59636e",
     }
 }
 

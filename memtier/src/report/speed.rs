@@ -23,11 +23,8 @@ const HEAD: [&str; 11] = [
 pub(super) fn tables(all: &[Series]) -> String {
     let section = |rivals: &[Series]| {
         let workload = rivals[0].workload;
-        let vsockv = rivals
-            .iter()
-            .find(|series| series.contender == Contender::Vsockv);
         let mut rows = vec![HEAD.map(String::from).to_vec()];
-        rows.extend(rivals.iter().map(|series| row(series, vsockv).to_vec()));
+        rows.extend(rivals.iter().map(|series| row(series, rivals).to_vec()));
         format!(
             "## {}\n\n`{}`\n\n{}\n",
             name(&workload),
@@ -40,7 +37,7 @@ pub(super) fn tables(all: &[Series]) -> String {
         .collect()
 }
 
-fn row(series: &Series, vsockv: Option<&Series>) -> [String; HEAD.len()] {
+fn row(series: &Series, rivals: &[Series]) -> [String; HEAD.len()] {
     let rates = || {
         series
             .turns
@@ -48,8 +45,12 @@ fn row(series: &Series, vsockv: Option<&Series>) -> [String; HEAD.len()] {
             .filter_map(|turn| turn.operations_per_second)
     };
     let lead = |figure: Figure| {
-        let vsockv = vsockv.filter(|_| series.contender != Contender::Vsockv)?;
-        ratio(vsockv.median(figure)?, series.median(figure)?)
+        let median = |contender: Contender| {
+            let rival = rivals.iter().find(|rival| rival.contender == contender);
+            rival?.median(figure)
+        };
+        let (ours, theirs) = series.contender.comparison()?;
+        ratio(median(ours)?, median(theirs)?)
     };
     [
         series.contender.label().to_owned(),
@@ -76,6 +77,17 @@ mod tests {
     use crate::report::format::tests::cells;
     use crate::sample::tests::series;
     use crate::workload::Workload;
+
+    #[test]
+    fn tls_is_compared_with_plain_vsockv_and_with_tls() {
+        let text = tables(&[
+            series(Workload::Paper, Contender::Vsockv, &[1000.0]),
+            series(Workload::Paper, Contender::VsockvTls, &[800.0]),
+            series(Workload::Paper, Contender::RedisTls, &[200.0]),
+        ]);
+        assert_eq!(cells(&text, "vsockv, TLS")[9], "0.80x");
+        assert_eq!(cells(&text, "Redis, TLS")[9], "4.00x");
+    }
 
     #[test]
     fn ratios_compare_medians_within_one_workload() {

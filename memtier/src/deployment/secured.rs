@@ -1,0 +1,65 @@
+//! Native stacks whose clients speak TLS.
+
+use anyhow::Result;
+use vsockv_tests::tls::{Authority, Pinned, Simulation};
+use vsockv_tests::{Address, Peer, PeerKind, Stack};
+
+use super::{CpuTimes, Deployment};
+
+pub(super) struct Secured {
+    stack: Box<dyn Deployment>,
+    address: Address,
+    ca: Pinned,
+}
+
+impl Secured {
+    pub(super) fn vsockv(
+        server_flags: &[&str],
+        shim_flags: &[&str],
+    ) -> Result<Box<dyn Deployment>> {
+        let simulation = Simulation::new()?;
+        let stack = Stack::start_with(&[server_flags, &[simulation.flag()]].concat(), shim_flags)?;
+        Ok(Box::new(Self {
+            ca: simulation.attested_ca(stack.address(), &[])?,
+            address: stack.address().clone(),
+            stack: Box::new(stack),
+        }))
+    }
+
+    pub(super) fn redis() -> Result<Box<dyn Deployment>> {
+        let (authority, address) = (Authority::new()?, Address::free_port()?);
+        let issued = authority.issue("Redis")?;
+        let flags = [
+            ["--tls-port", &address.port()?.to_string()],
+            [
+                "--tls-cert-file",
+                &issued.certificate.path().to_string_lossy(),
+            ],
+            ["--tls-key-file", &issued.key.path().to_string_lossy()],
+            ["--tls-auth-clients", "no"],
+        ];
+        Ok(Box::new(Self {
+            stack: Box::new(Peer::start_with(PeerKind::Redis, flags.as_flattened())?),
+            address,
+            ca: authority.ca,
+        }))
+    }
+}
+
+impl Deployment for Secured {
+    fn address(&self) -> &Address {
+        &self.address
+    }
+
+    fn ca(&self) -> Option<&Pinned> {
+        Some(&self.ca)
+    }
+
+    fn cpu_times(&self) -> Result<CpuTimes> {
+        self.stack.cpu_times()
+    }
+
+    fn finish(&self) -> Result<()> {
+        self.stack.finish()
+    }
+}
