@@ -2,7 +2,6 @@
 //! and signature, optionally under tag 18.
 
 use ciborium::Value;
-use coset::{AsCborValue, CoseSign1};
 
 use crate::cbor::{self, DEPTH_MAX, Fields, unexpected};
 
@@ -11,9 +10,6 @@ pub const DOCUMENT_MAX_BYTES: usize = PAYLOAD_MAX_BYTES + 256;
 
 const PAYLOAD_MAX_BYTES: usize = 16 * 1024;
 const SIGN1_TAG: u64 = 18;
-/// The map `{algorithm: ES384}`.
-const PROTECTED_HEADER: [u8; 4] = [0xa1, 0x01, 0x38, 0x22];
-const SIGNATURE_BYTES: usize = 96;
 
 /// How a document or a binding departs from its format.
 #[derive(Debug, Clone, PartialEq, Eq, thiserror::Error)]
@@ -46,56 +42,32 @@ pub enum FormatError {
 
 /// Reads a document's timestamp, in Unix milliseconds, **without verifying anything**.
 ///
-/// It is for documents that come straight from this enclave's own NSM.
+/// It is for documents that come straight from this enclave's own NSM. The headers and the
+/// signature are not looked at, since QEMU's emulated NSM has placeholders there.
 pub fn unverified_timestamp_ms(document: &[u8]) -> Result<u64, FormatError> {
-    let (_, mut fields) = open(document)?;
-    fields.unsigned("timestamp")
+    let value = untagged(document)?;
+    let [_, _, payload, _] = parts(&value)?;
+    fields(payload)?.unsigned("timestamp")
 }
 
-/// Returns the envelope and the fields of its payload.
-pub(crate) fn open(document: &[u8]) -> Result<(CoseSign1, Fields), FormatError> {
+pub(crate) fn untagged(document: &[u8]) -> Result<Value, FormatError> {
     if document.len() > DOCUMENT_MAX_BYTES {
         return Err(FormatError::TooLarge {
             found: document.len(),
         });
     }
-    let value = match cbor::decode("document", document)? {
+    Ok(match cbor::decode("document", document)? {
         Value::Tag(SIGN1_TAG, inner) => *inner,
         untagged => untagged,
-    };
-    let Some([protected, unprotected, payload, signature]) = value.as_array().map(Vec::as_slice)
-    else {
-        return Err(unexpected("document", "a COSE_Sign1 array of 4", &value));
-    };
-    // The headers are pinned before coset sees them: it follows countersignatures to any depth.
-    if protected
-        .as_bytes()
-        .is_none_or(|bytes| *bytes != PROTECTED_HEADER)
-    {
-        return Err(unexpected(
-            "protected header",
-            "the algorithm ES384 alone",
-            protected,
-        ));
-    }
-    if unprotected
-        .as_map()
-        .is_none_or(|entries| !entries.is_empty())
-    {
-        return Err(unexpected(
-            "unprotected header",
-            "an empty map",
-            unprotected,
-        ));
-    }
-    if signature
-        .as_bytes()
-        .is_none_or(|bytes| bytes.len() != SIGNATURE_BYTES)
-    {
-        return Err(unexpected("signature", "96 bytes", signature));
-    }
+    })
+}
+
+pub(crate) fn parts(envelope: &Value) -> Result<&[Value; 4], FormatError> {
+    let parts = envelope.as_array().and_then(|parts| parts.as_array());
+    parts.ok_or_else(|| unexpected("document", "a COSE_Sign1 array of 4", envelope))
+}
+
+pub(crate) fn fields(payload: &Value) -> Result<Fields, FormatError> {
     let payload = cbor::bytes("payload", payload.clone(), 1..=PAYLOAD_MAX_BYTES)?;
-    let envelope =
-        CoseSign1::from_cbor_value(value).map_err(|_| FormatError::NotCbor { part: "document" })?;
-    Ok((envelope, Fields::decode("payload", &payload)?))
+    Fields::decode("payload", &payload)
 }

@@ -1,6 +1,7 @@
 //! Decides whether to trust a document: its form, chain and signature, and then the policy.
 
 mod chain;
+mod envelope;
 mod error;
 mod input;
 mod payload;
@@ -20,9 +21,9 @@ use self::payload::Payload;
 pub use self::policy::Policy;
 pub use self::session::{Nonce, Proof};
 pub use self::tls::client_config;
+use crate::Binding;
 use crate::binding::{VERSION_KEY, sha256};
 use crate::cbor::Fields;
-use crate::{Binding, document};
 
 /// The SHA-256 of the DER of `CN=aws.nitro-enclaves`, which expires in October 2049.
 const AWS_ROOT_SHA256: &str = "641a0321a3e244efe456463195d606317ed7cdcc3c1756e09893f3c68f79bb5b";
@@ -85,7 +86,7 @@ impl Verifier {
     ///
     /// This says nothing about freshness, or about who sent it: [`Self::verify_session`] does.
     pub fn verify(&self, document: &[u8], at: SystemTime) -> Result<Verified, VerifyError> {
-        let (envelope, fields) = document::open(document)?;
+        let (envelope, fields) = envelope::open(document)?;
         let payload = Payload::read(fields)?;
         let root_sha256 = sha256(&payload.chain[0]);
         let found = hex::encode(root_sha256);

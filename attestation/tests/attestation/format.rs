@@ -27,6 +27,20 @@ fn tags_indefinite_maps_and_unknown_keys_are_accepted() {
 }
 
 #[test]
+fn an_unsigned_document_gives_its_time_and_is_refused() {
+    let forge = Forge::new();
+    // As QEMU's emulated NSM writes it: the algorithm is -1, and the signature 64 zeros.
+    let document = cbor(&Value::Array(vec![
+        Value::Bytes(vec![0xa1, 0x01, 0x20]),
+        Value::Map(Vec::new()),
+        Value::Bytes(cbor(&Value::Map(forge.fields.clone()))),
+        Value::Bytes(vec![0; 64]),
+    ]));
+    assert_eq!(unverified_timestamp_ms(&document), Ok(NOW * 1000));
+    assert!(refusal(&forge, &document).to_string().contains("ES384"));
+}
+
+#[test]
 fn every_truncation_and_every_changed_byte_is_refused() {
     let forge = Forge::new();
     let document = forge.document();
