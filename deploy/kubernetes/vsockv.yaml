@@ -1,0 +1,74 @@
+# One enclave and its shim, on a node that runs AWS's Nitro Enclaves device plugin.
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: vsockv
+spec:
+  # Each enclave has its own data and its own CA, so one Service cannot spread clients over two.
+  replicas: 1
+  strategy:
+    type: Recreate
+  selector:
+    matchLabels:
+      app: vsockv
+  template:
+    metadata:
+      labels:
+        app: vsockv
+    spec:
+      automountServiceAccountToken: false
+      # Otherwise the Service below would define VSOCKV_* variables.
+      enableServiceLinks: false
+      nodeSelector:
+        aws-nitro-enclaves-k8s-dp: enabled
+      securityContext:
+        # A runtime's default profile may forbid AF_VSOCK, which both containers need.
+        seccompProfile:
+          type: Unconfined
+      containers:
+        - name: enclave
+          image: vsockv-parent:0.1.0  # your build of the Dockerfile beside this file
+          command: [/usr/local/bin/run-enclave, /etc/vsockv/vsockv.eif]
+          env:
+            # No other enclave on the node may have this CID.
+            - {name: VSOCKV_CID, value: "16"}
+            - {name: VSOCKV_CPUS, value: "2"}
+            - {name: VSOCKV_MEMORY_MIB, value: "2048"}
+          resources:
+            limits:
+              aws.ec2.nitro/nitro_enclaves: "1"
+              # Add this if the plugin runs with ENCLAVE_CPU_ADVERTISEMENT:
+              # aws.ec2.nitro/nitro_enclaves_cpus: "2"
+              hugepages-1Gi: 2Gi
+              cpu: 250m
+              memory: 256Mi
+          volumeMounts:
+            - {name: hugepages, mountPath: /dev/hugepages}
+        - name: shim
+          image: vsockv-parent:0.1.0
+          command: [/usr/local/bin/vsockv-shim]
+          args: [--listen, "tcp:0.0.0.0:6379", --upstream, "vsock:16:6379"]
+          ports:
+            - {name: redis, containerPort: 6379}
+          resources:
+            requests: {cpu: "1", memory: 256Mi}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities: {drop: [ALL]}
+            readOnlyRootFilesystem: true
+            runAsNonRoot: true
+            runAsUser: 65534
+      volumes:
+        - name: hugepages
+          emptyDir: {medium: HugePages-1Gi}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: vsockv
+spec:
+  selector:
+    app: vsockv
+  ports:
+    - {name: redis, port: 6379, targetPort: redis}
