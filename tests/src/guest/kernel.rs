@@ -51,11 +51,11 @@ impl Kernel {
         entry_starting(&self.folder.join("boot"), "vmlinuz-")
     }
 
-    /// One of the modules of the VSOCK family, compressed or not.
-    pub(super) fn vsock_module(&self, name: &str) -> Result<PathBuf> {
+    /// A module, compressed or not, from a folder such as `drivers/misc`.
+    pub(super) fn module(&self, folder: &str, name: &str) -> Result<PathBuf> {
         let release = entry_starting(&self.folder.join("lib/modules"), "")
             .or_else(|_| entry_starting(&self.folder.join("usr/lib/modules"), ""))?;
-        entry_starting(&release.join("kernel/net/vmw_vsock"), &format!("{name}.ko"))
+        entry_starting(&release.join("kernel").join(folder), &format!("{name}.ko"))
     }
 }
 

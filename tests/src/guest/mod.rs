@@ -2,17 +2,19 @@
 //!
 //! A guest has neither disk nor network. In a *loopback* guest both ends run inside, and meet at
 //! `vsock:1:PORT`. A *device* guest has a virtio-vsock device whose other side is a Unix socket on
-//! the host, so the host dials `hybrid:SOCKET:PORT` and never opens `AF_VSOCK` itself.
+//! the host, so the host dials `hybrid:SOCKET:PORT` and never opens `AF_VSOCK` itself. An
+//! *emulated enclave* is a device guest that boots from an enclave image file and has `/dev/nsm`.
 //!
 //! The host sends shell scripts over the serial console; `init.sh` is the other end.
 
 mod daemon;
+mod eif;
 mod initramfs;
 mod kernel;
 mod machine;
 
 use std::io::{self, PipeWriter, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
@@ -60,7 +62,7 @@ pub struct Guest {
     pub qemu: Process,
     device: Option<Process>,
     console: Mutex<Console>,
-    _folder: TempDir,
+    folder: TempDir,
 }
 
 #[derive(Debug)]
@@ -72,9 +74,24 @@ struct Console {
 impl Guest {
     /// Boots a guest, and returns once it takes scripts. The first boot downloads the kernel.
     pub fn boot(config: &GuestConfig) -> Result<Self> {
+        Self::boot_on(config, None)
+    }
+
+    /// Boots a device guest as an emulated enclave, on a QEMU with the `nitro-enclave` machine.
+    pub fn boot_enclave(config: &GuestConfig, qemu: &Path) -> Result<Self> {
+        ensure!(config.device_socket.is_some(), "an enclave needs a device");
+        Self::boot_on(config, Some(qemu))
+    }
+
+    /// The enclave image file from which an emulated enclave booted.
+    pub fn eif(&self) -> PathBuf {
+        self.folder.path().join(machine::EIF)
+    }
+
+    fn boot_on(config: &GuestConfig, enclave_qemu: Option<&Path>) -> Result<Self> {
         let folder = TempDir::new()?;
         let (keyboard, input) = io::pipe()?;
-        let (qemu, device) = machine::start(config, folder.path(), keyboard)?;
+        let (qemu, device) = machine::start(config, enclave_qemu, folder.path(), keyboard)?;
         let console = Mutex::new(Console {
             input,
             output_bytes_taken: 0,
@@ -83,7 +100,7 @@ impl Guest {
             qemu,
             device,
             console,
-            _folder: folder,
+            folder,
         };
         let status = guest.exchange("", GUEST_PATIENCE, &mut |_| ());
         let status = status.context("the guest did not boot")?;

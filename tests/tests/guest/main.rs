@@ -4,6 +4,7 @@
 
 mod device;
 mod loopback;
+mod refusals;
 mod traffic;
 
 use anyhow::{Context, Result};
