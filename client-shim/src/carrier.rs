@@ -80,7 +80,7 @@ impl Carrier {
         // While the socket is blocked, the open batch may as well grow.
         if (self.transport.poll_write(cx, &mut exchange.link)?).is_ready() {
             if exchange.offer_room() {
-                // More is ready, so come back for the open batch after those clients have run.
+                // More is ready, so come back for the open batch after that client has run.
                 cx.waker().wake_by_ref();
             } else if exchange.link.would_flush() && !self.has_looked_again {
                 // A yield ends after the runtime has polled the sockets and run the ready clients.

@@ -24,6 +24,8 @@ pub(crate) struct Client {
     mailbox: Shared<Mailbox>,
     /// The server has been told that no more requests will come.
     finished: bool,
+    /// Once the shim is stopping: how much is left of what had arrived by then.
+    last_bytes: Option<usize>,
     _seat: Arc<()>,
 }
 
@@ -48,6 +50,7 @@ impl Client {
             exchange: Rc::clone(exchange),
             mailbox,
             finished: false,
+            last_bytes: None,
             _seat: seat,
         })
     }
@@ -95,26 +98,35 @@ impl Client {
         Poll::Ready(Ok(()))
     }
 
-    /// Reads requests for as long as the link takes them, which is two batches at most.
+    /// Reads requests for as long as it has the turn and the link takes them.
     fn forward(&mut self, cx: &mut Context<'_>, id: StreamId) -> io::Result<()> {
         let exchange = &mut *self.exchange.borrow_mut();
-        while !self.finished {
+        if exchange.draining && self.last_bytes.is_none() {
+            self.last_bytes = Some(self.socket.unread_bytes());
+        }
+        while !self.finished && exchange.take_turn(&self.mailbox) {
             let room = exchange.link.sendable(id);
-            if room == 0 {
-                if !exchange.link.has_room() {
-                    exchange.wait_for_room(&self.mailbox);
-                }
-                break;
-            }
-            match self.socket.poll_read(cx, &mut exchange.scratch[..room])? {
-                Poll::Pending if !exchange.draining => break,
-                Poll::Pending | Poll::Ready(0) => {
+            let read = match self.last_bytes.unwrap_or(room) {
+                0 if exchange.draining => Poll::Ready(0),
+                _ if room == 0 => Poll::Pending,
+                left => (self.socket).poll_read(cx, &mut exchange.scratch[..room.min(left)])?,
+            };
+            match read {
+                Poll::Pending => break,
+                Poll::Ready(0) => {
                     self.finished = true;
                     exchange.link.finish(id);
                 }
-                Poll::Ready(count) => exchange.link.send(id, &exchange.scratch[..count]),
+                Poll::Ready(count) => {
+                    exchange.link.send(id, &exchange.scratch[..count]);
+                    self.last_bytes = self.last_bytes.map(|left| left - count);
+                }
             }
             exchange.wake_link();
+        }
+        if self.finished && exchange.draining {
+            // It may not read before its writes are taken.
+            let _ = self.socket.poll_discard(cx);
         }
         Ok(())
     }

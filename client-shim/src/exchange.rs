@@ -13,10 +13,6 @@ use vsockv_link::{Endpoints, Event, Link, MESSAGE_MAX_BYTES, StreamId, StreamMap
 
 use crate::server_log::ServerLog;
 
-/// How many of the clients that wait for room are woken at a time. Waking all of many thousands
-/// for the few that fit would take longer than the sending.
-const WOKEN_AT_ONCE: usize = 64;
-
 pub(crate) type Shared<T> = Rc<RefCell<T>>;
 
 /// What has become of a client's stream.
@@ -107,26 +103,28 @@ impl Exchange {
         }
     }
 
-    pub(crate) fn wait_for_room(&mut self, mailbox: &Shared<Mailbox>) {
-        if !std::mem::replace(&mut mailbox.borrow_mut().waits_for_room, true) {
-            self.waiting_for_room.push_back(Rc::clone(mailbox));
+    /// Whether a client may read once now. If not, it joins the queue, and is woken in its turn.
+    /// Nobody passes the queue, so a client that never stops writing starves no other.
+    #[inline]
+    pub(crate) fn take_turn(&mut self, mailbox: &Shared<Mailbox>) -> bool {
+        let first = self.waiting_for_room.front();
+        let is_due = self.link.has_room() && first.is_none_or(|first| Rc::ptr_eq(first, mailbox));
+        let was_waiting = std::mem::replace(&mut mailbox.borrow_mut().waits_for_room, !is_due);
+        match (is_due, was_waiting) {
+            (true, true) => {
+                self.waiting_for_room.pop_front();
+                self.offer_room();
+            }
+            (false, false) => self.waiting_for_room.push_back(Rc::clone(mailbox)),
+            _ => {}
         }
+        is_due
     }
 
-    /// Wakes the clients that have waited longest, if there is room. Returns whether it did.
-    pub(crate) fn offer_room(&mut self) -> bool {
-        let room = if self.link.has_room() {
-            WOKEN_AT_ONCE
-        } else {
-            0
-        };
-        let count = self.waiting_for_room.len().min(room);
-        for mailbox in self.waiting_for_room.drain(..count) {
-            let mut mailbox = mailbox.borrow_mut();
-            mailbox.waits_for_room = false;
-            mailbox.client_task.wake_by_ref();
-        }
-        count > 0
+    /// Wakes the client that has waited longest, if there is room. Returns whether it did.
+    pub(crate) fn offer_room(&self) -> bool {
+        let first = (self.waiting_for_room.front()).filter(|_| self.link.has_room());
+        (first.inspect(|first| first.borrow().client_task.wake_by_ref())).is_some()
     }
 
     /// Has every client finish what it is sending.

@@ -4,12 +4,11 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
-use tracing::{error, info, warn};
-use vsockv_link::{Accepted, Health, Link, Preface, Transport, TransportError};
+use tracing::{info, warn};
+use vsockv_link::{Accepted, Health, Link, Preface, Transport, TransportError, spawn_runtime};
 
 use crate::Options;
 use crate::carrier::{Carrier, News};
@@ -70,15 +69,8 @@ impl Lane {
             stopping,
             clients: JoinSet::new(),
         };
-        let thread = std::thread::Builder::new().name(format!("link-{index}"));
-        thread.spawn(move || {
-            let mut builder = Builder::new_current_thread();
-            match builder.enable_all().build_local(LocalOptions::default()) {
-                // As a task, the link queues behind the clients that are ready: that is the batching.
-                Ok(runtime) => drop(runtime.block_on(runtime.spawn_local(keeper.run()))),
-                Err(cause) => error!("link {index} cannot start: {cause}"),
-            }
-        })?;
+        // The link queues behind the clients that are ready: that is the batching.
+        spawn_runtime(format!("link-{index}"), || keeper.run())?;
         let seats = Arc::default();
         Ok(Self {
             inbox,

@@ -80,6 +80,17 @@ impl Socket {
         poll_fn(|cx| self.poll_read(cx, buffer)).await
     }
 
+    /// How many bytes have arrived and are not read yet. VSOCK may not tell, which gives zero.
+    pub fn unread_bytes(&self) -> usize {
+        let count = (self.registration.socket()).map(rustix::io::ioctl_fionread);
+        count
+            .into_iter()
+            .flatten()
+            .sum::<u64>()
+            .try_into()
+            .unwrap_or(0)
+    }
+
     /// Writes all of `bytes`.
     pub async fn write_all(&mut self, mut bytes: &[u8]) -> io::Result<()> {
         while !bytes.is_empty() {

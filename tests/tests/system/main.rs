@@ -4,6 +4,7 @@ mod addresses;
 mod bad_links;
 mod bad_requests;
 mod dev;
+mod flood;
 mod outages;
 mod protected_mode;
 mod resources;

@@ -5,6 +5,7 @@ use std::process::Command;
 use anyhow::Result;
 use tempfile::TempDir;
 use vsockv_tests::address::ANY_PORT;
+use vsockv_tests::usage::size_bytes;
 use vsockv_tests::{Address, Client, Process, Program, Server, Signal, wait_until};
 
 use crate::{OK, PONG, greeted};
@@ -52,12 +53,13 @@ fn the_server_has_one_worker_for_each_processor() -> Result<()> {
     Ok(())
 }
 
+/// The program's own pages do not count here, as a debug build has many more of them.
 #[test]
-fn an_idle_server_stays_under_10_mb() -> Result<()> {
+fn an_idle_server_allocates_under_4_mb() -> Result<()> {
     let server = Server::start()?;
     let _client = greeted(server.address())?;
-    let resident = server.process.rss_bytes()?;
-    assert!(resident < 10_000_000, "{resident} bytes");
+    let allocated = size_bytes(&server.process.proc_file("status")?, "RssAnon")?;
+    assert!(allocated < 4_000_000, "{allocated} bytes");
     Ok(())
 }
 

@@ -3,7 +3,8 @@
 use anyhow::Result;
 use vsockv_tests::{Address, Client, PATIENCE, Process, Server, Signal, Stack, bulk};
 
-use crate::{MIB, OK, greeted, random_bytes, wait_for_key};
+use crate::flood::Flood;
+use crate::{MIB, OK, ONE_WORKER, greeted, random_bytes, wait_for_key};
 
 /// Together they are more than all the buffers between the server and a client hold.
 const OWED_REPLIES: usize = 40;
@@ -24,6 +25,8 @@ fn assert_drains(program: &Process, address: &Address) -> Result<()> {
     assert!(latecomer.is_err());
     assert_eq!(program.exit_status()?, None);
 
+    // It writes before it reads, and none of this is answered.
+    owed.send_raw("PING\r\n".repeat(4 * MIB))?;
     let reply = bulk(random_bytes(MIB));
     (0..OWED_REPLIES).try_for_each(|_| owed.expect(&reply))?;
     owed.expect(OK)?;
@@ -41,11 +44,13 @@ fn assert_gives_up(program: &Process, address: &Address) -> Result<()> {
 }
 
 const PATIENT: [&str; 2] = ["--shutdown-timeout", "600"];
+/// One thread then stops all clients at once.
+const ALONE_AND_PATIENT: [&str; 4] = ["--workers", "1", "--shutdown-timeout", "600"];
 const IMPATIENT: [&str; 2] = ["--shutdown-timeout", "1"];
 
 #[test]
 fn the_server_drains_its_direct_clients_and_removes_its_socket() -> Result<()> {
-    let server = Server::start_with(&PATIENT)?;
+    let server = Server::start_with(&ALONE_AND_PATIENT)?;
     assert_drains(&server.process, server.address())?;
     assert!(matches!(server.address(), Address::Unix(path) if !path.exists()));
     Ok(())
@@ -53,7 +58,7 @@ fn the_server_drains_its_direct_clients_and_removes_its_socket() -> Result<()> {
 
 #[test]
 fn the_server_drains_its_links() -> Result<()> {
-    let stack = Stack::start_with(&PATIENT, &[])?;
+    let stack = Stack::start_with(&ALONE_AND_PATIENT, &[])?;
     assert_drains(&stack.server.process, stack.address())?;
     stack.shim.process.wait_for_log("the server is stopping")?;
     Ok(())
@@ -61,7 +66,7 @@ fn the_server_drains_its_links() -> Result<()> {
 
 #[test]
 fn the_shim_drains_and_the_server_stays() -> Result<()> {
-    let stack = Stack::start_with(&[], &PATIENT)?;
+    let stack = Stack::start_with(&ONE_WORKER, &PATIENT)?;
     assert_drains(&stack.shim.process, stack.address())?;
     stack.server.process.wait_for_log("the shim is stopping")?;
     let errors: usize = stack.server.client()?.info("link", "link_errors")?;
@@ -70,16 +75,33 @@ fn the_shim_drains_and_the_server_stays() -> Result<()> {
 }
 
 #[test]
+fn a_client_that_never_stops_writing_gets_a_reply_for_all_that_ran() -> Result<()> {
+    let stack = Stack::start_with(&ONE_WORKER, &PATIENT)?;
+    let flood = Flood::start(stack.address(), "count")?;
+    let mut observer = stack.server.client()?;
+    wait_for_key(&mut observer, "count")?;
+    assert!(stack.shim.process.terminate()?.success());
+    let replies = flood.replies_until_closed();
+    observer.check(&["GET", "count"], bulk(replies.to_string()))
+}
+
+#[test]
 fn neither_waits_for_ever() -> Result<()> {
     let stack = Stack::start_with(&IMPATIENT, &[])?;
     assert_gives_up(&stack.server.process, stack.address())?;
+    stack
+        .shim
+        .process
+        .wait_for_log("had not taken their replies")?;
+    let server = Server::start_with(&IMPATIENT)?;
+    assert_gives_up(&server.process, server.address())?;
     let stack = Stack::start_with(&[], &IMPATIENT)?;
     assert_gives_up(&stack.shim.process, stack.address())
 }
 
 #[test]
 fn a_shim_without_a_link_stops_too() -> Result<()> {
-    let stack = Stack::start_with(&[], &PATIENT)?;
+    let stack = Stack::start_with(&ONE_WORKER, &PATIENT)?;
     stack.server.process.kill()?;
     stack.shim.process.wait_for_log("link is down")?;
     assert!(stack.shim.process.terminate()?.success());

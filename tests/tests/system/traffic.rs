@@ -7,6 +7,7 @@ use anyhow::Result;
 use vsockv_tests::server::WORKERS;
 use vsockv_tests::{Client, Signal, Stack, bulk, encode, wait_until};
 
+use crate::flood::Flood;
 use crate::{
     MIB, OK, ONE_WORKER, PONG, greeted, on_both_paths, random_bytes, wait_for_info, wait_for_key,
 };
@@ -85,6 +86,26 @@ fn a_client_that_does_not_read_holds_up_nobody_and_loses_nothing() -> Result<()>
         }
         (0..REPLIES).try_for_each(|_| sleeper.expect(bulk(&value)))?;
         sleeper.expect(OK)
+    })
+}
+
+#[test]
+fn clients_that_never_stop_writing_share_the_link_and_starve_nobody() -> Result<()> {
+    const KEYS: [&str; 3] = ["a", "b", "c"];
+    on_both_paths(&ONE_WORKER, |address, _| {
+        let mut quiet = greeted(address)?;
+        let floods = KEYS.map(|key| Flood::start(address, key));
+        let _floods = floods.into_iter().collect::<Result<Vec<_>>>()?;
+        let mut count = |key| quiet.query(&["INCRBY", key, "0"])?.integer();
+        for key in KEYS {
+            wait_until("each flood to flow", || Ok(count(key)? > 100_000))?;
+        }
+        // While one request waits for its turn, the floods get only a few turns of their own.
+        for _ in 0..20 {
+            let (before, after) = (count("a")?, count("a")?);
+            assert!(after - before < 2_000_000, "{before} to {after}");
+        }
+        Ok(())
     })
 }
 
