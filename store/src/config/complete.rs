@@ -11,6 +11,8 @@ impl Settings {
     pub fn complete(&mut self, in_enclave: bool) -> Result<(), ConfigError> {
         self.in_enclave = in_enclave;
         self.check_client_certificates()?;
+        // Or a plain client would walk past the demand for a certificate.
+        self.tls_required |= self.requires_certificates() && !self.stated.tls_required;
         if in_enclave {
             self.refuse_clear_passwords()?;
             self.complete_attestation()?;

@@ -18,11 +18,15 @@ pub(crate) enum Exposure {
 }
 
 impl Settings {
-    /// Whether users must keep the parent out, since required client certificates do not.
+    pub(super) fn requires_certificates(&self) -> bool {
+        self.tls_client_ca_file.is_some()
+            && self.tls_client_certificates == ClientCertificates::Required
+    }
+
+    /// Whether no user may be open to all. Required certificates keep the parent out too. But where
+    /// they name users, an open one would let each holder past its own user's rules.
     pub(super) fn demands_credentials(&self) -> bool {
-        let has_certificates = self.tls_client_ca_file.is_some()
-            && self.tls_client_certificates == ClientCertificates::Required;
-        self.fails_closed() && !has_certificates
+        self.certificates_log_in || (self.fails_closed() && !self.requires_certificates())
     }
 
     pub(crate) fn check_credentials(&self) -> Result<(), Exposure> {
@@ -43,6 +47,12 @@ impl Settings {
 
     pub(super) fn check_image_credentials(&self) -> Result<(), ConfigError> {
         self.check_credentials().map_err(|exposure| {
+            if self.certificates_log_in {
+                return ConfigError::new(format!(
+                    "with `tls-auth-clients-user CN` {exposure}, whatever a certificate says; say \
+                     `user default off`, and give no enabled user `nopass`"
+                ));
+            }
             ConfigError::new(format!(
                 "an enclave needs credentials, but {exposure}; give each enabled user the SHA-256 \
                  of a long random password, as in `user default on #HASH ~* &* +@all` (or say \

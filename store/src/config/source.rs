@@ -29,14 +29,15 @@ impl Settings {
         outcome.map_err(|reason| ConfigError::refused(directive, quoted, &reason))
     }
 
-    /// Applies the text of a redis.conf, up to its first mistake.
+    /// Applies the text of a redis.conf, and returns its first mistake. It goes on after one, since
+    /// a later `listen` says where a shim will ask about it.
     pub fn load(&mut self, text: &[u8]) -> Result<(), ConfigError> {
         let text = text.strip_prefix(UTF8_MARK).unwrap_or(text);
+        let mut outcome = Ok(());
         for (line, number) in lines(text).zip(1..) {
-            self.load_line(line)
-                .map_err(|error| error.at_line(number))?;
+            outcome = outcome.and(self.load_line(line).map_err(|error| error.at_line(number)));
         }
-        Ok(())
+        outcome
     }
 
     fn load_line(&mut self, line: &[u8]) -> Result<(), ConfigError> {
@@ -95,6 +96,16 @@ mod tests {
             assert_eq!(settings.bind, ["::1", "127.0.0.1"]);
             assert_eq!(settings.output_limit_bytes(), Some(2 << 20));
         }
+    }
+
+    #[test]
+    fn lines_after_a_mistake_still_count() {
+        let mut settings = Settings::default();
+        let error = settings
+            .load(b"workers x\nlisten vsock:5\nport x")
+            .unwrap_err();
+        assert!(error.to_string().starts_with("line 1:"), "{error}");
+        assert_eq!(settings.listen, ["vsock:5"]);
     }
 
     #[test]

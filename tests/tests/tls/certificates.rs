@@ -81,14 +81,16 @@ fn a_wrong_name_or_ca_file_stops_the_start_with_its_remedy() -> Result<()> {
 fn required_certificates_keep_out_everyone_else() -> Result<()> {
     let (authority, simulation) = (Authority::new()?, Simulation::new()?);
     let ca_file = text(authority.ca.path());
-    let flags = [
-        simulation.flag(),
-        "--tls-required=yes",
-        "--tls-ca-cert-file",
-        &ca_file,
-    ];
+    let flags = [simulation.flag(), "--tls-ca-cert-file", &ca_file];
     let stack = Stack::start_with(&flags, &[])?;
     assert!(refusal(&simulation, stack.address(), &[])?.contains("give --cert and --key"));
+
+    assert!(
+        stack
+            .client()?
+            .call(&["PING"])?
+            .starts_with(b"-ERR this server accepts only TLS")
+    );
 
     let (member, stranger) = (authority.issue("app")?, Authority::new()?.issue("app")?);
     let (cert, key) = (text(member.certificate.path()), text(member.key.path()));
@@ -101,6 +103,24 @@ fn required_certificates_keep_out_everyone_else() -> Result<()> {
         let error = whoami(&ca, stack.address(), own).unwrap_err();
         assert!(format!("{error:#}").contains("fatal alert"), "{error:#}");
     }
+    Ok(())
+}
+
+#[test]
+fn names_that_log_in_rule_out_an_open_user() -> Result<()> {
+    let authority = Authority::new()?;
+    let ca_file = text(authority.ca.path());
+    let flags = [
+        "--tls-ca-cert-file",
+        &ca_file,
+        "--tls-auth-clients-user",
+        "CN",
+    ];
+    let error = Server::start_with(&flags).unwrap_err();
+    assert!(
+        format!("{error:#}").contains("say `user default off`"),
+        "{error:#}"
+    );
     Ok(())
 }
 
@@ -121,6 +141,11 @@ fn a_common_name_logs_in_as_its_user_only_while_that_is_enabled() -> Result<()> 
     }
     let mut owner = server.client()?;
     owner.check(&["AUTH", "secret"], OK)?;
+    assert!(
+        owner
+            .call(&["ACL", "SETUSER", "default", "nopass"])?
+            .starts_with(b"-ERR")
+    );
     owner.check(&["ACL", "SETUSER", "app", "off"], OK)?;
     assert!(whoami(Some(&app))?.starts_with(b"-NOAUTH"));
     Ok(())
