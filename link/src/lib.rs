@@ -6,12 +6,14 @@
 //! | `socket` | listens, connects, reads and writes, alike for all four |
 //! | `framing` | the link protocol, as a state machine without I/O |
 //! | `transport` | carries that protocol over a socket |
+//! | `thread` | starts a thread with a runtime of its own |
 //! | [`process`] | the log, the signals and the limits that all three programs set up alike |
 
 mod address;
 mod framing;
 pub mod process;
 mod socket;
+mod thread;
 mod transport;
 
 pub use address::{Address, AddressError};
@@ -20,6 +22,7 @@ pub use framing::{
     StreamMap, printable,
 };
 pub use socket::{Accepted, Listener, Socket};
+pub use thread::spawn_runtime;
 pub use transport::{Traffic, Transport, TransportError};
 
 /// The size of a full batch, and the most that one system call reads or writes: some kernels and

@@ -3,7 +3,6 @@
 use std::io::{self, Write};
 use std::sync::OnceLock;
 
-use tracing::error;
 use tracing::level_filters::LevelFilter;
 use vsockv_link::process;
 use vsockv_server::{LogLevel, relay_log_line};
@@ -40,7 +39,8 @@ pub(crate) fn hide_panic_messages() {
             .location()
             .map(|at| format!("{}:{}", at.file(), at.line()));
         let fault = format!("panic at {}; please report it", place.unwrap_or_default());
-        error!("{fault}");
+        // Past the logger, so that no `loglevel` hides it.
+        let _ = Both.write(format!("ERROR {fault}\n").as_bytes());
         FIRST_FAULT.get_or_init(|| fault);
     }));
 }

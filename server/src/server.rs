@@ -43,7 +43,7 @@ pub struct Server {
 }
 
 impl Server {
-    /// Makes this boot's keys, listens and starts the workers. In an enclave it refuses settings
+    /// Listens, starts the workers and has this boot's keys made. In an enclave it refuses settings
     /// that would let the parent in. It must be called within a Tokio runtime.
     pub fn bind(mut settings: Settings) -> Result<Self, StartError> {
         settings.complete(is_enclave())?;

@@ -6,12 +6,11 @@ use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::runtime::{Builder, LocalOptions};
 use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinSet, yield_now};
 use tokio::time::{sleep, timeout};
-use tracing::{error, warn};
-use vsockv_link::MESSAGE_MAX_BYTES;
+use tracing::warn;
+use vsockv_link::{MESSAGE_MAX_BYTES, spawn_runtime};
 use vsockv_store::{Backlog, Executor, Settings, Store};
 
 use crate::clock::Clock;
@@ -21,6 +20,8 @@ use crate::tls::Tls;
 
 const IDLE_MAINTENANCE_PAUSE: Duration = Duration::from_millis(100);
 const BUSY_MAINTENANCE_PAUSE: Duration = Duration::from_millis(1);
+/// Past `shutdown-timeout`, a link has this long to tell its shim that it gives up.
+const FAREWELL_GRACE: Duration = Duration::from_millis(250);
 
 /// What all workers share, beside the store and the pool.
 #[derive(Clone)]
@@ -60,15 +61,7 @@ pub(crate) fn spawn(
         pool: Arc::clone(pool),
         stopping,
     };
-    let thread = std::thread::Builder::new().name(format!("worker-{index}"));
-    thread.spawn(move || {
-        let mut builder = Builder::new_current_thread();
-        match builder.enable_all().build_local(LocalOptions::default()) {
-            Ok(runtime) => runtime.block_on(Rc::new(worker).run(inbox)),
-            Err(cause) => error!("worker {index} cannot start: {cause}"),
-        }
-    })?;
-    Ok(())
+    spawn_runtime(format!("worker-{index}"), || Rc::new(worker).run(inbox))
 }
 
 impl Worker {
@@ -92,7 +85,7 @@ impl Worker {
         maintenance.abort();
         drop(inbox);
         let all_ended = async { while connections.join_next().await.is_some() {} };
-        if timeout(self.settings.shutdown_timeout, all_ended)
+        if timeout(self.settings.shutdown_timeout + FAREWELL_GRACE, all_ended)
             .await
             .is_err()
         {

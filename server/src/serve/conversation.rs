@@ -71,7 +71,7 @@ impl Conversation {
         if let Wire::Unknown(waker) = &self.wire {
             self.wire = match input.first() {
                 Some(&tls::FIRST_BYTE) => {
-                    Wire::Tls(Channel::new(&common.tls, waker.clone()).into())
+                    Wire::Tls(Channel::new(&common.tls, waker.clone(), &mut self.session).into())
                 }
                 _ => Wire::Plain,
             };

@@ -10,6 +10,9 @@ use super::streams::Streams;
 use super::{Served, TURN_READS, Turn, take_turns};
 use crate::worker::Worker;
 
+const STOPPING: &str = "the server is stopping";
+const OVERDUE: &str = "the server is stopping, though some clients had not taken their replies within shutdown-timeout";
+
 struct ServedLink<'a> {
     worker: &'a Worker,
     transport: Transport,
@@ -43,11 +46,21 @@ pub(super) async fn serve(
         transport,
         streams: Streams::new(link, is_local, &worker.common, task),
     };
-    let outcome = take_turns(worker, &mut served).await;
+    let overdue = async {
+        worker.stopped().await;
+        tokio::time::sleep(worker.settings.shutdown_timeout).await;
+    };
+    let outcome = tokio::select! {
+        outcome = take_turns(worker, &mut served) => outcome.map(|()| STOPPING),
+        () = overdue => {
+            warn!("{OVERDUE}");
+            Ok(OVERDUE)
+        }
+    };
     let link = &mut served.streams.into_link();
     count(Counter::LinksClosed);
     match outcome {
-        Ok(()) => served.transport.leave(link, "the server is stopping").await,
+        Ok(reason) => served.transport.leave(link, reason).await,
         Err(cause @ TransportError::Link(LinkError::Farewell(_))) => {
             info!("link is down from {peer}: {cause}");
         }

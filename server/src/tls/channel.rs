@@ -50,8 +50,11 @@ pub(crate) struct Channel {
 
 /// Receiving. Each function returns the number of requests that it ran.
 impl Channel {
-    pub(crate) fn new(tls: &Arc<Tls>, waker: Waker) -> Self {
-        let connection = ServerConnection::new(Arc::clone(&tls.config));
+    pub(crate) fn new(tls: &Arc<Tls>, waker: Waker, session: &mut Session) -> Self {
+        let connection = tls.connect();
+        if connection.is_none() {
+            session.fail();
+        }
         Self {
             tls: Arc::clone(tls),
             engine: connection.map_or(Engine::Gone, |c| Engine::Here(Box::new(c))),

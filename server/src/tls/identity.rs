@@ -1,12 +1,12 @@
 //! The certificates of one boot.
 //!
 //! Stock clients can pin only a CA, so there is one. It signs one leaf, and its key is gone before
-//! the first client connects: whoever trusts it trusts this boot and nothing else.
+//! the first handshake: whoever trusts it trusts this boot and nothing else.
 
+use std::error::Error;
 use std::io;
 use std::time::{Duration, UNIX_EPOCH};
 
-use aws_lc_rs::rand::{SystemRandom, generate};
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
@@ -28,25 +28,11 @@ pub(super) struct Identity {
 impl Identity {
     /// Returns the leaf's key too.
     pub(super) fn create(
-        names: &[String],
-        now: Duration,
-    ) -> io::Result<(Self, PrivateKeyDer<'static>)> {
-        let names = match names {
-            [] => DEFAULT_NAMES.map(String::from).to_vec(),
-            names => names.to_vec(),
-        };
-        names.iter().try_for_each(|name| check_name(name))?;
-        let boot_id = generate(&SystemRandom::new());
-        let boot_id = boot_id.map_err(|_| io::Error::other("the kernel gives no random bytes"))?;
-        Self::issue(boot_id.expose(), names, now)
-            .map_err(|cause| io::Error::other(format!("cannot make the certificates: {cause}")))
-    }
-
-    fn issue(
-        boot_id: [u8; 16],
         names: Vec<String>,
         now: Duration,
-    ) -> Result<(Self, PrivateKeyDer<'static>), rcgen::Error> {
+    ) -> Result<(Self, PrivateKeyDer<'static>), Box<dyn Error>> {
+        let mut boot_id = [0; 16];
+        aws_lc_rs::rand::fill(&mut boot_id)?;
         // A trust store that holds several boots' CAs looks them up by name.
         let boot = format!("{:032x}", u128::from_be_bytes(boot_id));
         let mut ca = parameters(format!("vsockv CA {boot}"), Vec::new(), now)?;
@@ -82,6 +68,15 @@ fn parameters(
     parameters.not_before = (UNIX_EPOCH + now.saturating_sub(DAY)).into();
     parameters.not_after = (UNIX_EPOCH + now + DAY * LIFETIME_DAYS).into();
     Ok(parameters)
+}
+
+/// The leaf's names, given those of `tls-name`.
+pub(super) fn checked_names(given: &[String]) -> io::Result<Vec<String>> {
+    given.iter().try_for_each(|name| check_name(name))?;
+    Ok(match given {
+        [] => DEFAULT_NAMES.map(String::from).to_vec(),
+        given => given.to_vec(),
+    })
 }
 
 fn check_name(name: &str) -> io::Result<()> {

@@ -5,14 +5,17 @@ mod clients;
 mod handshaker;
 mod identity;
 
+use std::error::Error;
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use rustls::pki_types::UnixTime;
-use rustls::server::NoServerSessionStorage;
+use rustls::server::{NoServerSessionStorage, WantsServerCert};
 use rustls::time_provider::TimeProvider;
-use rustls::{ServerConfig, ServerConnection};
+use rustls::{ConfigBuilder, ServerConfig, ServerConnection};
 use tokio::sync::oneshot;
+use tracing::error;
 use vsockv_attestation::{Attester, Binding, EXPORTER_LABEL, Nsm};
 use vsockv_store::{Attestation, Settings};
 
@@ -28,40 +31,53 @@ pub(crate) const FIRST_BYTE: u8 = 0x16;
 
 /// What all TLS sessions of one boot share.
 pub(crate) struct Tls {
-    config: Arc<ServerConfig>,
-    identity: Identity,
+    /// Made beside the start: the first random number costs aws-lc some 30 ms, in which it gathers
+    /// entropy of its own. A TLS client that comes so soon holds up its worker until then.
+    keys: Arc<OnceLock<Option<Keys>>>,
     insecure: bool,
     handshaker: Handshaker,
     notary: Option<Notary>,
 }
 
-impl Tls {
-    /// Starts the attester, which sets `clock`, and then makes this boot's keys.
-    pub(crate) fn start(settings: &Settings, clock: &Arc<Clock>) -> io::Result<Self> {
-        let attester = open_attester(&settings.attestation)?;
-        let notary = attester.map(|attester| Notary::start(attester, Arc::clone(clock)));
-        let notary = notary.transpose()?;
-        let (identity, key) = Identity::create(&settings.tls_names, clock.since_epoch())?;
+struct Keys {
+    config: Arc<ServerConfig>,
+    identity: Identity,
+}
 
+impl Tls {
+    /// Starts the attester, which sets `clock`, and then has this boot's keys made.
+    pub(crate) fn start(settings: &Settings, clock: &Arc<Clock>) -> io::Result<Self> {
+        let names = identity::checked_names(&settings.tls_names)?;
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let verifier = clients::verifier(settings, &provider)?;
         let time = Arc::new(CertificateTime(Arc::clone(clock)));
-        let mut config = ServerConfig::builder_with_details(provider, time)
+        let builder = ServerConfig::builder_with_details(provider, time)
             .with_protocol_versions(&[&rustls::version::TLS13])
             .map_err(io::Error::other)?
-            .with_client_cert_verifier(verifier)
-            .with_single_cert(vec![identity.leaf.clone(), identity.ca.clone()], key)
-            .map_err(io::Error::other)?;
-        // Without resumption there is no early data either, and each session sees the certificates.
-        config.session_storage = Arc::new(NoServerSessionStorage {});
-        config.send_tls13_tickets = 0;
-        Ok(Self {
-            config: Arc::new(config),
-            identity,
+            .with_client_cert_verifier(verifier);
+
+        let attester = open_attester(&settings.attestation)?;
+        let notary = attester.map(|attester| Notary::start(attester, Arc::clone(clock)));
+        let tls = Self {
+            keys: Arc::default(),
             insecure: settings.insecure_enclave,
             handshaker: Handshaker::start()?,
-            notary,
-        })
+            notary: notary.transpose()?,
+        };
+        let (keys, now) = (Arc::clone(&tls.keys), clock.since_epoch());
+        std::thread::Builder::new()
+            .name("keys".into())
+            .spawn(move || {
+                let made = Keys::make(builder, names, now);
+                let made =
+                    made.inspect_err(|cause| error!("cannot make the keys for TLS: {cause}"));
+                keys.get_or_init(|| made.ok());
+            })?;
+        Ok(tls)
+    }
+
+    fn connect(&self) -> Option<ServerConnection> {
+        ServerConnection::new(Arc::clone(&self.keys.wait().as_ref()?.config)).ok()
     }
 
     /// Asks for a document that binds `connection`. The nonce is all that its client chooses.
@@ -71,9 +87,26 @@ impl Tls {
         nonce: Vec<u8>,
     ) -> Option<oneshot::Receiver<Answer>> {
         let exporter = connection.export_keying_material([0; 32], EXPORTER_LABEL, None);
-        let Identity { boot_id, leaf, ca } = &self.identity;
+        let Identity { boot_id, leaf, ca } = &self.keys.wait().as_ref()?.identity;
         let binding = Binding::new(*boot_id, exporter.ok()?, leaf, ca, self.insecure);
         Some(self.notary.as_ref()?.ask(nonce, binding))
+    }
+}
+
+impl Keys {
+    fn make(
+        builder: ConfigBuilder<ServerConfig, WantsServerCert>,
+        names: Vec<String>,
+        now: Duration,
+    ) -> Result<Self, Box<dyn Error>> {
+        let (identity, key) = Identity::create(names, now)?;
+        let chain = vec![identity.leaf.clone(), identity.ca.clone()];
+        let mut config = builder.with_single_cert(chain, key)?;
+        // Without resumption there is no early data either, and each session sees the certificates.
+        config.session_storage = Arc::new(NoServerSessionStorage {});
+        config.send_tls13_tickets = 0;
+        let config = Arc::new(config);
+        Ok(Self { config, identity })
     }
 }
 

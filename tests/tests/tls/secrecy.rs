@@ -1,9 +1,10 @@
 //! What the parent sees: every byte of the links, and both logs.
 
 use anyhow::Result;
+use tempfile::TempDir;
 use vsockv_tests::shim::RELAYED;
 use vsockv_tests::tls::Simulation;
-use vsockv_tests::{Client, Direction, Relay, Server, Shim, bulk};
+use vsockv_tests::{Client, Direction, Process, Program, Relay, Server, Shim, bulk};
 
 use crate::{OK, holds};
 
@@ -115,6 +116,24 @@ fn without_tls_it_sees_the_traffic_but_the_logs_stay_clean() -> Result<()> {
     let watched = Watched::start()?;
     watched.misbehave(|| watched.shim.client())?;
     assert_eq!(watched.leaks()?, ["requests", "replies"]);
+    Ok(())
+}
+
+#[test]
+fn a_panic_reaches_the_shim_at_any_log_level() -> Result<()> {
+    let folder = TempDir::new()?;
+    let listen = format!("unix:{}", folder.path().join("server.sock").display());
+    let flags = [
+        "--listen",
+        &listen,
+        "--loglevel=nothing",
+        "--enable-debug-command=yes",
+    ];
+    let _server = Process::spawn(Program::Server.command()?.args(flags))?;
+    let shim = Shim::start(&listen, &[])?;
+    shim.wait_for_links(1)?;
+    assert!(shim.client()?.call(&["DEBUG", "PANIC"]).is_err());
+    shim.process.wait_for_log("panic at")?;
     Ok(())
 }
 
