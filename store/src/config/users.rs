@@ -51,7 +51,7 @@ impl Settings {
     pub(super) fn require_password(&mut self, password: &str) -> Checked {
         if password.is_empty() && self.demands_credentials() {
             return Err(format!(
-                "an enclave refuses this change: {}",
+                "this change is refused: {}",
                 Exposure::NoPassword(DEFAULT_USER.to_vec())
             ));
         }

@@ -67,6 +67,6 @@ pub(super) fn use_file(_: &mut Call<'_>) -> Outcome {
 
 impl From<Exposure> for CommandError {
     fn from(exposure: Exposure) -> Self {
-        format!("ERR an enclave refuses this change: {exposure}").into()
+        format!("ERR this change is refused: {exposure}").into()
     }
 }
