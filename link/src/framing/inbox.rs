@@ -3,9 +3,11 @@
 use super::{BATCH_HEADER_BYTES, Frame, LinkError};
 use crate::MESSAGE_MAX_BYTES;
 
+/// An unfinished batch is moved to the front only when the end is near, which saves copying.
+const BUFFER_BYTES: usize = 6 * MESSAGE_MAX_BYTES;
+
 /// The receiving buffer of one link.
 pub struct Inbox {
-    /// Room for an unfinished batch and one more read.
     buffer: Box<[u8]>,
     start: usize,
     end: usize,
@@ -16,7 +18,7 @@ pub struct Inbox {
 impl Default for Inbox {
     fn default() -> Self {
         Self {
-            buffer: vec![0; 2 * MESSAGE_MAX_BYTES].into(),
+            buffer: vec![0; BUFFER_BYTES].into(),
             start: 0,
             end: 0,
             checksum: 0,
@@ -27,8 +29,10 @@ impl Default for Inbox {
 impl Inbox {
     /// Where to read to. Take all whole batches first, and there is room for a full read.
     pub fn space(&mut self) -> &mut [u8] {
-        self.buffer.copy_within(self.start..self.end, 0);
-        (self.start, self.end) = (0, self.end - self.start);
+        if self.start == self.end || self.end + MESSAGE_MAX_BYTES > BUFFER_BYTES {
+            self.buffer.copy_within(self.start..self.end, 0);
+            (self.start, self.end) = (0, self.end - self.start);
+        }
         &mut self.buffer[self.end..]
     }
 

@@ -4,6 +4,9 @@ use super::frame::{FRAME_HEADER_BYTES, kind};
 use super::{BATCH_HEADER_BYTES, Frame, StreamId};
 use crate::MESSAGE_MAX_BYTES;
 
+/// What is left moves to the front once it is this small a part of what has been written.
+const WRITTEN_PER_MOVED: usize = 8;
+
 /// ```text
 /// | written | sealed batches | the open batch |
 /// 0         written          sealed           len
@@ -87,8 +90,7 @@ impl Outbox {
 
     pub(super) fn mark_written(&mut self, count: usize) {
         self.written += count;
-        // Moving no more than has been written keeps the cost linear.
-        if self.written >= self.backlog_bytes() {
+        if self.written >= WRITTEN_PER_MOVED * self.backlog_bytes() {
             self.bytes.drain(..self.written);
             self.sealed -= std::mem::take(&mut self.written);
         }

@@ -152,6 +152,21 @@ impl Executor {
     /// Runs the whole requests in what the session has kept and `input`, and keeps the rest.
     #[inline]
     fn run_input(&mut self, session: &mut Session, input: &[u8], now: Time) -> usize {
+        // A long word mostly ends its request. What follows it can then run where it lies.
+        let missing_bytes = (session
+            .awaited_length
+            .filter(|_| !session.unfinished.is_empty()))
+        .and_then(|awaited| awaited.checked_sub(session.unfinished.len()));
+        match missing_bytes.and_then(|count| input.split_at_checked(count)) {
+            Some((end_of_word, rest)) => {
+                self.run_joined(session, end_of_word, now) + self.run_joined(session, rest, now)
+            }
+            None => self.run_joined(session, input, now),
+        }
+    }
+
+    #[inline]
+    fn run_joined(&mut self, session: &mut Session, input: &[u8], now: Time) -> usize {
         if session.unfinished.is_empty() {
             let (requests, rest) = self.run_requests(session, input, now);
             session.keep(rest);
