@@ -16,6 +16,8 @@ const DATA_BACKLOG_MAX_BYTES: usize = 2 * MESSAGE_MAX_BYTES;
 const OPEN_BACKLOG_MAX_BYTES: usize = 1024 * 1024;
 /// Beyond all that the two limits above and one close for each stream can add up to.
 const BACKLOG_MAX_BYTES: usize = 4 * 1024 * 1024;
+/// With only one, the peer would idle for a round trip after each batch.
+const UNANSWERED_BATCHES_MAX: usize = 4;
 
 /// Which side of a link this is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -64,7 +66,7 @@ pub struct Link {
     receiving: ReceiveWindow,
     outbox: Outbox,
     heartbeat: Heartbeat,
-    awaiting_pong: bool,
+    unanswered_pings: usize,
     /// The open batch holds something that the peer may be waiting for.
     urgent: bool,
 }
@@ -87,7 +89,7 @@ impl Link {
             receiving: ReceiveWindow::new(ours.link_window_bytes),
             outbox: Outbox::default(),
             heartbeat: Heartbeat::new(timeout),
-            awaiting_pong: false,
+            unanswered_pings: 0,
             urgent: false,
         }
     }
@@ -114,7 +116,7 @@ impl Link {
             (kind::STREAM_CREDIT, _) => return self.handle_credit(frame),
             (kind::LINK_CREDIT, _) => self.sending.renew(frame.credit_bytes()?)?,
             (kind::PING, []) => self.push_urgent(kind::PONG, StreamId::NONE, &[]),
-            (kind::PONG, []) => self.awaiting_pong = false,
+            (kind::PONG, []) => self.unanswered_pings = self.unanswered_pings.saturating_sub(1),
             (kind::FAREWELL, reason) => {
                 return Err(LinkError::Farewell(printable(reason, REASON_MAX_BYTES)));
             }
@@ -136,7 +138,7 @@ impl Link {
 
     /// Keeps the heartbeat going.
     pub fn handle_tick(&mut self) -> Result<(), LinkError> {
-        if self.heartbeat.tick()? && !self.awaiting_pong {
+        if self.heartbeat.tick()? && self.unanswered_pings == 0 {
             self.ping();
         }
         Ok(())
@@ -308,12 +310,13 @@ impl Link {
     /// Whether [`Link::flush`] would send a batch.
     #[inline]
     pub fn would_flush(&self) -> bool {
-        let is_held = self.role == Role::Dialer && self.awaiting_pong && !self.urgent;
+        let is_busy = self.unanswered_pings >= UNANSWERED_BATCHES_MAX;
+        let is_held = self.role == Role::Dialer && is_busy && !self.urgent;
         self.outbox.has_open_batch() && !is_held
     }
 
     /// Reports that nothing more is ready, so the open batch should leave. A dialer keeps it back
-    /// while the peer is busy with the one before: call this again after receiving.
+    /// while the peer is busy with those before: call this again after receiving.
     #[inline]
     pub fn flush(&mut self) {
         if self.would_flush() {
@@ -343,7 +346,7 @@ impl Link {
     }
 
     fn ping(&mut self) {
-        self.awaiting_pong = true;
+        self.unanswered_pings += 1;
         self.push_urgent(kind::PING, StreamId::NONE, &[]);
     }
 

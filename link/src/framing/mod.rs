@@ -13,8 +13,8 @@
 //! returns on reading, which keeps the kernel's queues short. Other frames need no credit, and
 //! both sides always read.
 //!
-//! **Pacing.** The dialer ends each partial batch with a ping, and lets the next one grow until
-//! the pong arrives, which travels with the replies. An idle link sends at once.
+//! **Pacing.** The dialer ends each partial batch with a ping, whose pong travels with the
+//! replies. While four are unanswered, the next batch grows. An idle link sends at once.
 
 mod error;
 mod frame;

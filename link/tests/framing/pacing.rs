@@ -5,11 +5,15 @@ use vsockv_link::{Role, StreamId};
 use crate::subject::{Subject, id, windows};
 use crate::wire::*;
 
-/// A dialer whose first batch has not been answered.
+/// A dialer whose four batches have not been answered.
 fn waiting_dialer() -> (Subject, StreamId) {
     let mut dialer = Subject::with(Role::Dialer, windows(1024, 8192), windows(1 << 20, 1 << 20));
     let stream = dialer.open();
     assert_eq!(dialer.flush(), [open(0), bare(PING, 0)]);
+    for other in 1..4 {
+        dialer.open();
+        assert_eq!(dialer.flush(), [open(other), bare(PING, 0)]);
+    }
     (dialer, stream)
 }
 
