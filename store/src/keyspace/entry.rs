@@ -4,8 +4,8 @@
 //! | Header, 8 bytes | deadline, 8 bytes, if it expires | Value, if boxed | key | inline value |
 //! ```
 //!
-//! Safe Rust would need a two-word pointer in every table bucket, which for small keys is a
-//! quarter more memory, and could not mix a `Value` with bytes in one allocation.
+//! Safe Rust would need a two-word pointer in every table bucket, which for small keys is 30%
+//! more memory, and could not mix a `Value` with bytes in one allocation.
 //!
 //! Invariant: an `Entry` solely owns an allocation of `header.layout()`, in which every part that
 //! the header announces is initialised. The header's flags and lengths never change.
