@@ -25,6 +25,7 @@ pub(crate) fn software(contenders: &[Contender]) -> Result<Vec<String>> {
             None => format!("vsockv {} ({build} build)", env!("CARGO_PKG_VERSION")),
         });
     }
+    versions.sort();
     versions.dedup();
     Ok(versions)
 }
