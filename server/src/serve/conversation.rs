@@ -132,6 +132,27 @@ impl Conversation {
         count
     }
 
+    /// Like `output`, in one piece. Only replies that lie in several are gathered into `scratch`.
+    pub(super) fn message<'a>(
+        &'a mut self,
+        scratch: &'a mut [u8],
+        executor: &Executor,
+    ) -> &'a [u8] {
+        if let Wire::Tls(channel) = &mut self.wire {
+            return channel.output(&mut self.session, executor);
+        }
+        let replies = self.session.replies();
+        let (wanted, mut gathered) = (replies.len().min(scratch.len()), 0);
+        for chunk in replies.chunks_up_to(wanted) {
+            if chunk.len() == wanted {
+                return chunk;
+            }
+            scratch[gathered..][..chunk.len()].copy_from_slice(chunk);
+            gathered += chunk.len();
+        }
+        &scratch[..gathered]
+    }
+
     #[inline]
     pub(super) fn sent(&mut self, count: usize, executor: &Executor) {
         match &mut self.wire {

@@ -6,7 +6,7 @@ use std::task::{Context, Poll};
 use std::time::Duration;
 
 use tracing::{debug, warn};
-use vsockv_link::{Accepted, Endpoints, MESSAGE_MAX_BYTES, Preface, Socket};
+use vsockv_link::{Accepted, Endpoints, Preface, Socket};
 
 use super::conversation::Conversation;
 use super::{Served, TURN_READS, Turn, take_turns};
@@ -128,13 +128,9 @@ impl Direct<'_> {
                 return Ok(false);
             }
             let executor = self.worker.executor.borrow();
-            let (mut message, mut length) = (self.worker.scratch.borrow_mut(), 0);
-            self.conversation
-                .output(MESSAGE_MAX_BYTES, &executor, |bytes| {
-                    message[length..][..bytes.len()].copy_from_slice(bytes);
-                    length += bytes.len();
-                });
-            let Poll::Ready(written) = self.socket.poll_write(cx, &message[..length]) else {
+            let mut scratch = self.worker.scratch.borrow_mut();
+            let message = self.conversation.message(&mut scratch, &executor);
+            let Poll::Ready(written) = self.socket.poll_write(cx, message) else {
                 return Ok(false);
             };
             let count = written.map_err(Outcome::Failed)?;
