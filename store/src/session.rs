@@ -51,6 +51,26 @@ pub enum Ending {
     AnonymousLimit,
 }
 
+impl Ending {
+    /// Whether the client is thrown out, and so is owed nothing that is still on its way.
+    pub fn is_abrupt(self) -> bool {
+        match self {
+            Self::Killed
+            | Self::AuthTimeout
+            | Self::AnonymousLimit
+            | Self::QueryLimit
+            | Self::OutputLimit => true,
+            Self::Finished
+            | Self::Refused
+            | Self::Protocol(_)
+            | Self::Http
+            | Self::TlsFailed
+            | Self::TlsRequired
+            | Self::Protected => false,
+        }
+    }
+}
+
 /// What a request waits for. Until it is answered, the requests behind it stay buffered.
 pub(crate) enum Pause {
     /// An attestation document. The nonce is here until the server takes it.

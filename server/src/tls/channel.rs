@@ -48,7 +48,7 @@ pub(crate) struct Channel {
     sent_bytes: usize,
 }
 
-/// Receiving. Each function returns the number of requests that it ran.
+/// Receiving. A returned number counts the requests that ran.
 impl Channel {
     pub(crate) fn new(tls: &Arc<Tls>, waker: Waker, session: &mut Session) -> Self {
         let connection = tls.connect();
@@ -226,19 +226,9 @@ impl Channel {
     /// out gets none, since it may never read them.
     pub(crate) fn ended(&self, session: &Session) -> Option<Ending> {
         let is_flushed = matches!(self.engine, Engine::Gone) && self.outgoing.is_empty();
-        let is_thrown_out = |ending: &Ending| {
-            matches!(
-                ending,
-                Ending::Killed
-                    | Ending::AuthTimeout
-                    | Ending::AnonymousLimit
-                    | Ending::QueryLimit
-                    | Ending::OutputLimit
-            )
-        };
         session
             .ended()
-            .filter(|ending| is_flushed || is_thrown_out(ending))
+            .filter(|ending| is_flushed || ending.is_abrupt())
     }
 
     fn seal(&mut self, session: &mut Session, executor: &Executor) {
