@@ -7,10 +7,6 @@ use crate::cbor::{self, Fields, unexpected};
 
 /// The label of the TLS exporter, which is taken without a context and has 32 bytes.
 pub const EXPORTER_LABEL: &[u8] = b"EXPORTER-vsockv-attestation-v1";
-/// The shortest nonce that a server takes.
-pub const NONCE_MIN_BYTES: usize = 16;
-/// The longest nonce that a server takes.
-pub const NONCE_MAX_BYTES: usize = 64;
 
 /// The key that marks a map as a binding, and holds its version.
 pub(crate) const VERSION_KEY: &str = "vsockv";

@@ -19,7 +19,7 @@ mod simulated;
 mod verifier;
 
 pub use attester::{Attester, AttesterError, Nsm, is_enclave};
-pub use binding::{Binding, EXPORTER_LABEL, NONCE_MAX_BYTES, NONCE_MIN_BYTES};
+pub use binding::{Binding, EXPORTER_LABEL};
 pub use document::{DOCUMENT_MAX_BYTES, FormatError, unverified_timestamp_ms};
 #[cfg(feature = "simulated")]
 pub use simulated::Simulated;

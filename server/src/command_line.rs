@@ -18,7 +18,7 @@ Common directives:
   --tls-name NAME   a name for the certificate; may be repeated. The default is
                     localhost and 127.0.0.1
   --tls-required yes|no
-                    refuse plain clients; always yes in an enclave
+                    refuse plain clients; yes by default in an enclave
   --attestation nsm|simulated:DIR|off
                     simulated writes DIR/root.pem and DIR/pcr0, for development
   --loglevel LEVEL  debug, verbose, notice, warning or nothing

@@ -113,8 +113,5 @@ fn named(call: &Call<'_>) -> Vec<Option<&'static Command>> {
 
 /// Finds `get` or `config|get`.
 fn find_by_full_name(name: &[u8]) -> Option<&'static Command> {
-    let mut parts = name.splitn(2, |&byte| byte == b'|');
-    let found = table::find(parts.next()?)?;
-    let subcommand = |part| table::find_subcommand(found, part);
-    Some(parts.next().map_or(Some(found), subcommand)?.1)
+    table::find_by_full_name(name).map(|(_, command)| command)
 }
