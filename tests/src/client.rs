@@ -184,6 +184,12 @@ impl Read for Client {
     }
 }
 
+/// Sends an inline request, and parses its reply.
+pub fn ask(client: &mut Client, request: &str) -> Result<Reply> {
+    client.send_raw(format!("{request}\r\n"))?;
+    client.read_reply()
+}
+
 /// The value of one field in the text of an INFO reply.
 pub fn info_field<T: FromStr>(info: &str, field: &str) -> Result<T> {
     let value = info

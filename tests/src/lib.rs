@@ -39,7 +39,7 @@ pub mod usage;
 pub mod wait;
 
 pub use address::Address;
-pub use client::{Client, bulk, encode};
+pub use client::{Client, ask, bulk, encode};
 pub use peer::{Peer, PeerKind};
 pub use process::{Process, Signal};
 pub use programs::Program;
@@ -47,5 +47,5 @@ pub use relay::{Direction, Relay};
 pub use reply::{Reply, show};
 pub use server::Server;
 pub use shim::Shim;
-pub use stack::Stack;
+pub use stack::{Stack, on_both_paths};
 pub use wait::{PATIENCE, wait_for, wait_until};

@@ -1,8 +1,8 @@
 //! A server with a shim in front of it.
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
-use crate::address::Address;
+use crate::address::{ANY_PORT, Address};
 use crate::client::Client;
 use crate::server::{Server, flag_value};
 use crate::shim::Shim;
@@ -66,4 +66,10 @@ impl Stack {
         self.shim.restart()?;
         self.shim.wait_for_links(self.links)
     }
+}
+
+/// Runs a test on TCP clients of a shim, and again on TCP clients that reach a server directly.
+pub fn on_both_paths(flags: &[&str], test: impl Fn(&Address) -> Result<()>) -> Result<()> {
+    test(Stack::start_with(flags, &[])?.address()).context("through the shim")?;
+    test(Server::start_at(ANY_PORT, flags)?.address()).context("directly")
 }

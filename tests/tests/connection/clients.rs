@@ -35,7 +35,7 @@ fn own_address(client: &Client) -> Result<String> {
 
 #[test]
 fn the_list_follows_arrivals_and_departures() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         let (ids, mut clients): (Vec<_>, Vec<_>) = crowd(address)?.into_iter().unzip();
         assert_eq!(listed_ids(&mut clients[0], "")?, ids);
         assert_eq!(listed_ids(&mut clients[0], "TYPE normal")?, ids);
@@ -50,7 +50,7 @@ fn the_list_follows_arrivals_and_departures() -> Result<()> {
 
 #[test]
 fn the_list_shows_the_state_of_another_client() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         let (mut observer, mut client) = (Client::connect(address)?, Client::connect(address)?);
         let id = ask(&mut client, "CLIENT ID")?.integer()?;
         let mut assert_shown = |fields: &str| -> Result<()> {
@@ -85,7 +85,7 @@ fn the_list_shows_the_state_of_another_client() -> Result<()> {
 
 #[test]
 fn kill_closes_idle_clients_of_every_worker_one_by_one() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         let mut killer = Client::connect(address)?;
         for (index, (id, mut victim)) in crowd(address)?.into_iter().enumerate() {
             victim.check(&["PING"], PONG)?;
@@ -107,7 +107,7 @@ fn kill_closes_idle_clients_of_every_worker_one_by_one() -> Result<()> {
 
 #[test]
 fn a_filter_kills_everyone_but_the_caller() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         let mut killer = Client::connect(address)?;
         let local_address = format!("LADDR 127.0.0.1:{}", address.port()?);
         for filter in ["TYPE normal", "USER default", "SKIPME yes", &local_address] {
@@ -137,7 +137,7 @@ fn maxage_kills_a_client_once_it_is_old_enough() -> Result<()> {
 
 #[test]
 fn a_client_that_ends_itself_gets_its_replies_and_runs_nothing_more() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         for (request, reply) in [
             ("QUIT", OK),
             ("CLIENT KILL {own}", OK),
@@ -156,7 +156,7 @@ fn a_client_that_ends_itself_gets_its_replies_and_runs_nothing_more() -> Result<
 
 #[test]
 fn kill_closes_a_client_that_does_not_read_its_replies() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         let (mut killer, mut victim) = (Client::connect(address)?, Client::connect(address)?);
         let id = ask(&mut victim, "CLIENT ID")?.integer()?;
         victim.check(&["SET", "large", &"v".repeat(1 << 20)], OK)?;

@@ -18,7 +18,7 @@ fn configure(address: &Address, directive: &str, value: &str) -> Result<Client> 
 
 #[test]
 fn maxclients_refuses_newcomers_until_one_leaves() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         let mut admin = configure(address, "maxclients", "2")?;
         let mut second = Client::connect(address)?;
         second.check(&["PING"], PONG)?;
@@ -38,7 +38,7 @@ fn maxclients_refuses_newcomers_until_one_leaves() -> Result<()> {
 
 #[test]
 fn a_word_may_reach_proto_max_bulk_len_but_not_pass_it() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         configure(address, "proto-max-bulk-len", "1mb")?;
         for _ in 0..WORKERS {
             let mut client = Client::connect(address)?;
@@ -53,7 +53,7 @@ fn a_word_may_reach_proto_max_bulk_len_but_not_pass_it() -> Result<()> {
 
 #[test]
 fn an_unfinished_request_past_the_query_limit_closes_its_client() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         let mut admin = configure(address, "client-query-buffer-limit", "1mb")?;
         let mut client = Client::connect(address)?;
         let mut start = format!("*2\r\n$4\r\nECHO\r\n${}\r\n", 2 * MIB).into_bytes();
@@ -74,7 +74,7 @@ fn an_unfinished_request_past_the_query_limit_closes_its_client() -> Result<()> 
 #[test]
 fn unread_replies_past_the_output_limit_close_their_client() -> Result<()> {
     const REPLIES: usize = 200;
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         let mut admin = configure(address, "client-output-buffer-limit", "normal 4mb 0 0")?;
         let mut client = Client::connect(address)?;
         client.check(&["SET", "key", &"v".repeat(MIB)], OK)?;
@@ -96,7 +96,7 @@ fn unread_replies_past_the_output_limit_close_their_client() -> Result<()> {
 
 #[test]
 fn a_hard_limit_of_zero_means_no_limit() -> Result<()> {
-    on_both_paths(|address| {
+    on_both_paths(&[], |address| {
         let mut client = configure(address, "client-output-buffer-limit", "normal 1mb 0 0")?;
         client.check(
             &[

@@ -13,17 +13,10 @@ mod transcripts;
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
-use vsockv_tests::address::ANY_PORT;
-use vsockv_tests::{Address, Client, Reply, Server, Stack};
+use vsockv_tests::{Address, Client, Reply, ask, on_both_paths};
 
 const OK: &str = "+OK\r\n";
 const PONG: &str = "+PONG\r\n";
-
-/// Sends an inline request, and parses its reply.
-fn ask(client: &mut Client, request: &str) -> Result<Reply> {
-    client.send_raw(format!("{request}\r\n"))?;
-    client.read_reply()
-}
 
 /// The entries of a map, as either protocol sends it.
 fn entries(reply: &Reply) -> Result<BTreeMap<String, Reply>> {
@@ -52,10 +45,4 @@ fn client_field(line: &str, name: &str) -> Result<String> {
 /// Whether a new client is admitted.
 fn is_served(address: &Address) -> bool {
     Client::connect(address).is_ok_and(|mut client| client.check(&["PING"], PONG).is_ok())
-}
-
-/// Runs a test on clients that reach the server directly, and again on clients of a shim.
-fn on_both_paths(test: fn(&Address) -> Result<()>) -> Result<()> {
-    test(Server::start_at(ANY_PORT, &[])?.address()).context("directly")?;
-    test(Stack::start()?.address()).context("through the shim")
 }

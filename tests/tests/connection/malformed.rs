@@ -36,7 +36,7 @@ const ENDLESS_LINES: [(&str, &str, &str); 3] = [
 
 #[test]
 fn vsockv_gives_each_its_error() -> Result<()> {
-    on_both_paths(send_each)
+    on_both_paths(&[], send_each)
 }
 
 #[test]

@@ -28,7 +28,7 @@ fn a_malformed_request_gets_its_error_after_earlier_replies() -> Result<()> {
         (format!("*1\r\n${endless}"), "too big bulk count string"),
         (endless, "too big inline request"),
     ];
-    on_both_paths(&ONE_WORKER, |address, _| {
+    on_both_paths(&ONE_WORKER, |address| {
         let mut bystander = greeted(address)?;
         for (request, error) in &cases {
             let mut client = Client::connect(address)?;

@@ -11,9 +11,8 @@ mod resources;
 mod stopping;
 mod traffic;
 
-use anyhow::{Context, Result};
-use vsockv_tests::address::ANY_PORT;
-use vsockv_tests::{Address, Client, Server, Stack, wait_until};
+use anyhow::Result;
+use vsockv_tests::{Address, Client, on_both_paths, wait_until};
 
 const OK: &str = "+OK\r\n";
 const PONG: &str = "+PONG\r\n";
@@ -47,13 +46,4 @@ fn wait_for_key(observer: &mut Client, key: &str) -> Result<()> {
     wait_until(&format!("the key {key}"), || {
         Ok(observer.query(&["EXISTS", key])?.integer()? == 1)
     })
-}
-
-/// Runs a test on clients of a shim, and again on clients that reach a server directly.
-fn on_both_paths(flags: &[&str], test: impl Fn(&Address, &Server) -> Result<()>) -> Result<()> {
-    let stack = Stack::start_with(flags, &[])?;
-    test(stack.address(), &stack.server).context("through the shim")?;
-    drop(stack);
-    let server = Server::start_at(ANY_PORT, flags)?;
-    test(server.address(), &server).context("directly")
 }

@@ -18,7 +18,7 @@ fn a_million_commands_may_be_written_before_any_reply_is_read() -> Result<()> {
     let replies: String = (1..=COMMANDS)
         .map(|count| format!(":{count}\r\n"))
         .collect();
-    on_both_paths(&[], |address, _| {
+    on_both_paths(&[], |address| {
         let mut client = Client::connect(address)?;
         client.send_raw(encode(&["INCR", "count"]).repeat(COMMANDS))?;
         client.half_close()?;
@@ -31,7 +31,7 @@ fn a_million_commands_may_be_written_before_any_reply_is_read() -> Result<()> {
 
 #[test]
 fn a_half_close_drops_only_an_unfinished_request() -> Result<()> {
-    on_both_paths(&[], |address, _| {
+    on_both_paths(&[], |address| {
         let mut client = Client::connect(address)?;
         client.send_raw("SET a 1\r\n*3\r\n$3\r\nSET\r\n$1\r\na\r\n$2\r\n2")?;
         client.half_close()?;
@@ -76,7 +76,7 @@ fn a_value_of_512_mb_passes_both_ways() -> Result<()> {
 fn a_client_that_does_not_read_holds_up_nobody_and_loses_nothing() -> Result<()> {
     const REPLIES: usize = 100;
     let value = random_bytes(MIB);
-    on_both_paths(&ONE_WORKER, |address, _| {
+    on_both_paths(&ONE_WORKER, |address| {
         let (mut sleeper, mut other) = (greeted(address)?, greeted(address)?);
         other.check(&[b"SET", &b"large"[..], &value], OK)?;
         sleeper.send_raw("GET large\r\n".repeat(REPLIES) + "SET asked yes\r\n")?;
@@ -92,7 +92,7 @@ fn a_client_that_does_not_read_holds_up_nobody_and_loses_nothing() -> Result<()>
 #[test]
 fn clients_that_never_stop_writing_share_the_link_and_starve_nobody() -> Result<()> {
     const KEYS: [&str; 3] = ["a", "b", "c"];
-    on_both_paths(&ONE_WORKER, |address, _| {
+    on_both_paths(&ONE_WORKER, |address| {
         let mut quiet = greeted(address)?;
         let floods = KEYS.map(|key| Flood::start(address, key));
         let _floods = floods.into_iter().collect::<Result<Vec<_>>>()?;
@@ -129,7 +129,7 @@ fn unread_replies_wait_in_the_server_and_not_in_the_shim() -> Result<()> {
 #[test]
 fn the_last_reply_arrives_although_the_client_goes_on_writing() -> Result<()> {
     let value = random_bytes(8 * MIB);
-    on_both_paths(&[], |address, _| {
+    on_both_paths(&[], |address| {
         let mut client = Client::connect(address)?;
         client.check(&[b"SET", &b"large"[..], &value], OK)?;
         client.send_raw("GET large\r\nQUIT\r\n")?;
