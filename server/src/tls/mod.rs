@@ -31,7 +31,7 @@ pub(crate) const FIRST_BYTE: u8 = 0x16;
 
 /// What all TLS sessions of one boot share.
 pub(crate) struct Tls {
-    /// Made beside the start: the first random number costs aws-lc some 30 ms, in which it gathers
+    /// Made beside the start: the first random number is slow, as aws-lc first gathers
     /// entropy of its own. A TLS client that comes so soon holds up its worker until then.
     keys: Arc<OnceLock<Option<Keys>>>,
     insecure: bool,
