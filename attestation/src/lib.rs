@@ -6,7 +6,7 @@
 //! | `binding` | what a server states about a TLS session | |
 //! | `document` | takes a document apart, without trusting it | |
 //! | `cbor` | decodes CBOR within limits | |
-//! | `pem_file`, `text` | read files as people save them | |
+//! | `pem_file`, `secret_file`, `text` | read files as people save them | |
 //! | `simulated` | signs documents under a throwaway root | `simulated` |
 //! | `verifier` | decides whether to trust a document or a TLS session | `verifier` |
 
@@ -15,6 +15,7 @@ mod binding;
 mod cbor;
 mod document;
 mod pem_file;
+mod secret_file;
 #[cfg(feature = "simulated")]
 mod simulated;
 mod text;
@@ -25,6 +26,7 @@ pub use attester::{Attester, AttesterError, Nsm, is_enclave};
 pub use binding::{Binding, EXPORTER_LABEL};
 pub use document::{DOCUMENT_MAX_BYTES, FormatError, unverified_timestamp_ms};
 pub use pem_file::{PemBlock, PemError};
+pub use secret_file::{SecretError, SecretFile};
 #[cfg(feature = "simulated")]
 pub use simulated::Simulated;
 #[cfg(feature = "verifier")]

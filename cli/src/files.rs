@@ -6,6 +6,8 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use vsockv_attestation::SecretFile;
+use zeroize::Zeroizing;
 
 const FILE_MAX_BYTES: usize = 1 << 20;
 
@@ -24,6 +26,12 @@ pub(crate) fn read_from(source: impl Read) -> anyhow::Result<Vec<u8>> {
         "it is larger than 1 MiB; is it the right file?"
     );
     Ok(bytes)
+}
+
+/// The only line of the file that `flag` names.
+pub(crate) fn read_password(flag: &str, path: &Path) -> anyhow::Result<Zeroizing<String>> {
+    let read = || anyhow::Ok(SecretFile::read(path)?.password()?);
+    read().with_context(|| format!("{flag} {}", path.display()))
 }
 
 /// Replaces `path` in one step, with a file that holds nothing secret.

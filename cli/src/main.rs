@@ -2,7 +2,10 @@
 
 mod attest;
 mod dev;
+mod exchange;
 mod files;
+#[allow(dead_code, reason = "no command logs in yet")]
+mod login;
 mod report;
 mod trust;
 mod tunnel;

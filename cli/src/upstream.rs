@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::anyhow;
+use anyhow::{Context, anyhow};
+use vsockv_attestation::SecretFile;
 use vsockv_client::dial::{DialError, Dialer, Identity, IdentityError};
 use vsockv_link::Address;
 
@@ -36,7 +37,11 @@ impl Upstream {
             .map(|(cert, key)| read_identity(cert, key))
             .transpose()?;
         let dialer = Dialer::attested(self.address.clone(), verifier, identity);
-        Ok(dialer.with_timeout(Duration::from_secs(self.timeout)))
+        Ok(dialer.with_timeout(self.timeout()))
+    }
+
+    pub(crate) fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout)
     }
 }
 
@@ -50,7 +55,8 @@ pub(crate) fn with_remedy(cause: DialError) -> anyhow::Error {
 }
 
 fn read_identity(cert: &Path, key: &Path) -> anyhow::Result<Identity> {
-    Identity::from_pem(&files::read(cert)?, &files::read(key)?).map_err(|cause| match cause {
+    let secret = SecretFile::read(key).with_context(|| format!("cannot read {}", key.display()))?;
+    Identity::from_pem(&files::read(cert)?, secret.as_bytes()).map_err(|cause| match cause {
         IdentityError::Certificate(_) => anyhow!("--cert {}: {cause}", cert.display()),
         IdentityError::Key(_) => anyhow!("--key {}: {cause}", key.display()),
         _ => anyhow!("--cert and --key: {cause}"),

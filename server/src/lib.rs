@@ -38,6 +38,7 @@
 //! | `serve` | moves bytes between sockets and sessions, through links and tunnels |
 //! | `local` | calls the store from this process, with no socket |
 //! | `tls` | this boot's keys, handshakes, and each client's encryption |
+//! | `key_file` | reads a key for sealed storage |
 //! | `notary` | gets attestation documents, at a bounded rate |
 //! | `enclave` | checks an enclave's entropy source |
 //! | `clock` | the time, corrected by the attester |
@@ -52,6 +53,7 @@ mod cycles;
 mod enclave;
 mod host;
 mod journal;
+mod key_file;
 mod local;
 mod metrics;
 mod notary;
@@ -65,6 +67,7 @@ mod worker;
 
 pub use host::log_filter;
 pub use journal::relay_log_line;
+pub use key_file::read_seal_key;
 pub use local::{Local, LocalError, Reply};
 pub use refusal::report_refusal;
 pub use server::{Server, StartError};

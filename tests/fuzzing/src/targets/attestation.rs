@@ -4,7 +4,7 @@ use std::time::{Duration, UNIX_EPOCH};
 
 use ciborium::Value;
 use vsockv_attestation::{
-    Binding, CertificateFault, Policy, Verifier, VerifyError, read_document,
+    Binding, CertificateFault, Policy, SecretFile, Verifier, VerifyError, read_document,
     unverified_timestamp_ms,
 };
 
@@ -46,6 +46,22 @@ pub(super) fn policy(input: &[u8]) -> Verdict {
     // A file that is accepted names an image, and one that is refused adds none.
     assert_eq!(is_read.is_ok(), Verifier::new(policy).is_ok());
     is_read.is_ok().into()
+}
+
+/// The input is tried as the file of a password, and of a key.
+pub(super) fn secret(input: &[u8]) -> Verdict {
+    let file = SecretFile::new(input);
+    let password = file.password().inspect_err(check_message);
+    if let Ok(password) = &password {
+        let saved = SecretFile::new(format!("{}\r\n", password.as_str()).as_bytes());
+        assert_eq!(saved.password().as_ref(), Ok(password));
+    }
+    let key = file.key().inspect_err(check_message);
+    if let Ok(key) = &key {
+        let digits: String = key.iter().map(|byte| format!("{byte:02x}")).collect();
+        assert_eq!(SecretFile::new(digits.as_bytes()).key().as_ref(), Ok(key));
+    }
+    (password.is_ok() || key.is_ok()).into()
 }
 
 fn any_image() -> Verifier {
@@ -103,6 +119,12 @@ pub(super) fn document_seeds() -> Vec<Vec<u8>> {
 pub(super) fn chain_seeds() -> Vec<Vec<u8>> {
     let der = pem::parse(ROOT).expect("it is PEM").into_contents();
     vec![der, ROOT.into()]
+}
+
+pub(super) fn secret_seeds() -> Vec<Vec<u8>> {
+    let hex = format!("\u{feff}0x{}\r\n", "0aF7".repeat(16));
+    let utf16 = hex.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    vec![hex.into(), utf16, vec![0x80; 32], b" pass word\n\n".into()]
 }
 
 pub(super) fn policy_seeds() -> Vec<Vec<u8>> {

@@ -30,6 +30,7 @@ pub const TARGETS: &[Target] = &[
     target("lua_struct", lua::records, lua::record_seeds, 500),
     target("replies", replies::body, replies::seeds, 1000),
     target("requests", requests::body, requests::seeds, 200),
+    target("secret_files", attestation::secret, attestation::secret_seeds, 2000),
     target("sessions", commands::in_sessions, commands::seeds, 100),
 ];
 
