@@ -5,6 +5,7 @@
 //! | [`programs`] | builds and finds vsockv's programs, and finds other tools |
 //! | [`process`], [`usage`] | guard a child process; read its memory and CPU time |
 //! | [`server`], [`shim`], [`stack`], [`tunnel`] | run vsockv |
+//! | [`storage`] | runs it with sealed storage, and reads all that a restart must keep |
 //! | [`peer`] | runs a real Redis or Valkey |
 //! | [`address`], [`client`], [`reply`], [`raw`] | talk RESP to any of them |
 //! | [`transcript`] | plays and records requests with their exact replies |
@@ -40,6 +41,7 @@ pub mod reply;
 pub mod server;
 pub mod shim;
 pub mod stack;
+pub mod storage;
 pub mod tls;
 pub mod transcript;
 pub mod tunnel;

@@ -149,6 +149,16 @@ impl Process {
         Ok(())
     }
 
+    /// Lets it write no file past `bytes`, its log included, or lifts that limit.
+    pub fn limit_file_size(&self, bytes: Option<u64>) -> Result<()> {
+        let limit = Rlimit {
+            current: bytes,
+            maximum: None,
+        };
+        prlimit(Some(Pid::from_child(&self.child())), Resource::Fsize, limit)?;
+        Ok(())
+    }
+
     /// How the program ended, or `None` while it runs.
     pub fn exit_status(&self) -> Result<Option<ExitStatus>> {
         Ok(self.child().try_wait()?)
