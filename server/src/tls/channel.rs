@@ -16,6 +16,7 @@ use vsockv_link::Preface;
 use vsockv_store::{Ending, Executor, Session, Time};
 
 use super::handshaker::Stepped;
+use super::keys::Keys;
 use super::records::{Outgoing, Records, SEALED_AT_ONCE_BYTES, TOO_LARGE, describe};
 use super::{Tls, clients};
 use crate::clock::Clock;
@@ -34,6 +35,8 @@ enum Engine {
 pub(crate) struct Channel {
     tls: Arc<Tls>,
     engine: Engine,
+    /// What its handshake showed, which need not be what a new one would.
+    keys: Option<Arc<Keys>>,
     /// Woken when another thread has an answer. Call `resume` then.
     waker: Waker,
     /// What arrived while the engine was away, and whether the end of the input follows it.
@@ -50,13 +53,14 @@ pub(crate) struct Channel {
 /// Receiving. A returned number counts the requests that ran.
 impl Channel {
     pub(crate) fn new(tls: &Arc<Tls>, waker: Waker, session: &mut Session) -> Self {
-        let connection = tls.connect();
+        let (connection, keys) = tls.connect().unzip();
         if connection.is_none() {
             session.fail();
         }
         Self {
             tls: Arc::clone(tls),
             engine: connection.map_or(Engine::Gone, |c| Engine::Here(Box::new(c))),
+            keys,
             waker,
             held: Vec::new(),
             finished: false,
@@ -214,9 +218,9 @@ impl Channel {
         let nonce = session.take_attestation_request();
         self.is_fresh &= requests <= usize::from(nonce.is_some());
         if let Engine::Here(connection) = &self.engine
-            && let Some(nonce) = nonce
+            && let Some((nonce, keys)) = nonce.zip(self.keys.as_deref())
         {
-            self.document = self.tls.attest(connection, nonce);
+            self.document = self.tls.attest(connection, keys, nonce);
             match self.document {
                 Some(_) => self.waker.wake_by_ref(),
                 None => self.fail("it cannot be attested", session),

@@ -1,8 +1,10 @@
-//! The certificates of one boot.
+//! The server's certificates.
 //!
 //! Stock clients can pin only a CA, so there is one. It signs one leaf, and its key is gone before
-//! the first handshake: whoever trusts it trusts this boot and nothing else.
+//! the first handshake: whoever trusts it trusts the holder of the leaf's key and nothing else.
+//! That is this boot alone, unless the identity is sealed.
 
+use std::collections::BTreeSet;
 use std::error::Error;
 use std::io;
 use std::time::{Duration, UNIX_EPOCH};
@@ -11,7 +13,7 @@ use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
     Issuer, KeyPair, KeyUsagePurpose, PKCS_ECDSA_P256_SHA256,
 };
-use rustls::pki_types::{CertificateDer, PrivateKeyDer, ServerName};
+use rustls::pki_types::{CertificateDer, ServerName};
 use zeroize::Zeroizing;
 
 const DEFAULT_NAMES: [&str; 2] = ["localhost", "127.0.0.1"];
@@ -20,39 +22,44 @@ const DAY: Duration = Duration::from_secs(24 * 60 * 60);
 const LIFETIME_DAYS: u32 = 20 * 365;
 
 pub(super) struct Identity {
-    pub(super) boot_id: [u8; 16],
+    pub(super) names: Vec<String>,
     pub(super) leaf: CertificateDer<'static>,
     pub(super) ca: CertificateDer<'static>,
+    /// The leaf's, in PKCS #8.
+    pub(super) key: Zeroizing<Vec<u8>>,
 }
 
 impl Identity {
-    /// Returns the leaf's key too.
     pub(super) fn create(
+        boot_id: [u8; 16],
         names: Vec<String>,
         now: Duration,
-    ) -> Result<(Self, PrivateKeyDer<'static>), Box<dyn Error>> {
-        let mut boot_id = [0; 16];
-        aws_lc_rs::rand::fill(&mut boot_id)?;
+    ) -> Result<Self, Box<dyn Error>> {
         // A trust store that holds several boots' CAs looks them up by name.
         let boot = format!("{:032x}", u128::from_be_bytes(boot_id));
         let mut ca = parameters(format!("vsockv CA {boot}"), Vec::new(), now)?;
         ca.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
         ca.key_usages = vec![KeyUsagePurpose::KeyCertSign];
 
-        let mut leaf = parameters(format!("vsockv {boot}"), names, now)?;
+        let mut leaf = parameters(format!("vsockv {boot}"), names.clone(), now)?;
         leaf.is_ca = IsCa::ExplicitNoCa;
         leaf.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         leaf.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
         leaf.use_authority_key_identifier_extension = true;
 
-        let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256);
-        let (ca_key, leaf_key) = (Zeroizing::new(new_key()?), new_key()?);
-        let identity = Self {
-            boot_id,
-            leaf: (leaf.signed_by(&leaf_key, &Issuer::from_params(&ca, &*ca_key))?).into(),
+        let new_key = || KeyPair::generate_for(&PKCS_ECDSA_P256_SHA256).map(Zeroizing::new);
+        let (ca_key, leaf_key) = (new_key()?, new_key()?);
+        Ok(Self {
+            names,
+            leaf: (leaf.signed_by(&*leaf_key, &Issuer::from_params(&ca, &*ca_key))?).into(),
             ca: ca.self_signed(&*ca_key)?.into(),
-        };
-        Ok((identity, leaf_key.into()))
+            key: Zeroizing::new(leaf_key.serialize_der()),
+        })
+    }
+
+    pub(super) fn has_names_of(&self, other: &Self) -> bool {
+        let set = |of: &Self| BTreeSet::from_iter(of.names.iter().map(|name| name.to_lowercase()));
+        set(self) == set(other)
     }
 }
 

@@ -4,25 +4,26 @@ mod channel;
 mod clients;
 mod handshaker;
 mod identity;
+mod keys;
 mod records;
+mod stored;
 
-use std::error::Error;
 use std::io;
 use std::sync::{Arc, OnceLock};
-use std::time::Duration;
 
 use rustls::pki_types::UnixTime;
-use rustls::server::{NoServerSessionStorage, WantsServerCert};
 use rustls::time_provider::TimeProvider;
-use rustls::{ConfigBuilder, ServerConfig, ServerConnection};
+use rustls::{ServerConfig, ServerConnection};
 use tokio::sync::oneshot;
 use tracing::error;
 use vsockv_attestation::{Attester, Binding, EXPORTER_LABEL, Nsm};
 use vsockv_store::{Attestation, Settings};
+use zeroize::Zeroizing;
 
 pub(crate) use self::channel::Channel;
 use self::handshaker::Handshaker;
 use self::identity::Identity;
+use self::keys::{Boot, Keys};
 pub(crate) use self::records::Records;
 use crate::clock::Clock;
 use crate::enclave;
@@ -35,15 +36,10 @@ pub(crate) const FIRST_BYTE: u8 = 0x16;
 pub(crate) struct Tls {
     /// Made beside the start: the first random number is slow, as aws-lc first gathers
     /// entropy of its own. A TLS client that comes so soon holds up its worker until then.
-    keys: Arc<OnceLock<Option<Keys>>>,
+    boot: Arc<OnceLock<Option<Boot>>>,
     insecure: bool,
     handshaker: Handshaker,
     notary: Option<Notary>,
-}
-
-struct Keys {
-    config: Arc<ServerConfig>,
-    identity: Identity,
 }
 
 impl Tls {
@@ -61,54 +57,58 @@ impl Tls {
         let attester = open_attester(&settings.attestation)?;
         let notary = attester.map(|attester| Notary::start(attester, Arc::clone(clock)));
         let tls = Self {
-            keys: Arc::default(),
+            boot: Arc::default(),
             insecure: settings.insecure_enclave,
             handshaker: Handshaker::start()?,
             notary: notary.transpose()?,
         };
-        let (keys, now) = (Arc::clone(&tls.keys), clock.since_epoch());
+        let (boot, now) = (Arc::clone(&tls.boot), clock.since_epoch());
         std::thread::Builder::new()
             .name("keys".into())
             .spawn(move || {
-                let made = Keys::make(builder, names, now);
+                let made = Boot::new(builder, names, now);
                 let made =
                     made.inspect_err(|cause| error!("cannot make the keys for TLS: {cause}"));
-                keys.get_or_init(|| made.ok());
+                boot.get_or_init(|| made.ok());
             })?;
         Ok(tls)
     }
 
-    fn connect(&self) -> Option<ServerConnection> {
-        ServerConnection::new(Arc::clone(&self.keys.wait().as_ref()?.config)).ok()
+    /// The identity of new handshakes, with its key, for sealed storage to keep.
+    #[allow(dead_code, reason = "nothing is stored yet")]
+    pub(crate) fn export_identity(&self) -> io::Result<Zeroizing<Vec<u8>>> {
+        self.boot()?.keys().identity.encode()
     }
 
-    /// Asks for a document that binds `connection`. The nonce is all that its client chooses.
+    /// Has new handshakes use an identity that was exported. Returns false, and changes nothing,
+    /// if it is for other `tls-name`s.
+    #[allow(dead_code, reason = "nothing is stored yet")]
+    pub(crate) fn adopt_identity(&self, stored: &[u8]) -> io::Result<bool> {
+        self.boot()?.adopt(Identity::decode(stored)?)
+    }
+
+    fn boot(&self) -> io::Result<&Boot> {
+        let boot = self.boot.wait().as_ref();
+        boot.ok_or_else(|| io::Error::other("there are no keys for TLS; the log has the cause"))
+    }
+
+    fn connect(&self) -> Option<(ServerConnection, Arc<Keys>)> {
+        let keys = self.boot().ok()?.keys();
+        Some((ServerConnection::new(Arc::clone(&keys.config)).ok()?, keys))
+    }
+
+    /// Asks for a document that binds `connection`, which began with `keys`. The nonce is all that
+    /// its client chooses.
     fn attest(
         &self,
         connection: &ServerConnection,
+        keys: &Keys,
         nonce: Vec<u8>,
     ) -> Option<oneshot::Receiver<Answer>> {
         let exporter = connection.export_keying_material([0; 32], EXPORTER_LABEL, None);
-        let Identity { boot_id, leaf, ca } = &self.keys.wait().as_ref()?.identity;
-        let binding = Binding::new(*boot_id, exporter.ok()?, leaf, ca, self.insecure);
+        let (boot_id, Identity { leaf, ca, .. }) = (self.boot().ok()?.id, &keys.identity);
+        let binding = Binding::new(boot_id, exporter.ok()?, leaf, ca, self.insecure);
         Some(self.notary.as_ref()?.ask(nonce, binding))
-    }
-}
-
-impl Keys {
-    fn make(
-        builder: ConfigBuilder<ServerConfig, WantsServerCert>,
-        names: Vec<String>,
-        now: Duration,
-    ) -> Result<Self, Box<dyn Error>> {
-        let (identity, key) = Identity::create(names, now)?;
-        let chain = vec![identity.leaf.clone(), identity.ca.clone()];
-        let mut config = builder.with_single_cert(chain, key)?;
-        // Without resumption there is no early data either, and each session sees the certificates.
-        config.session_storage = Arc::new(NoServerSessionStorage {});
-        config.send_tls13_tickets = 0;
-        let config = Arc::new(config);
-        Ok(Self { config, identity })
     }
 }
 
