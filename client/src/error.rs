@@ -40,6 +40,7 @@ impl From<DialError> for RedisError {
         let kind = match &error {
             DialError::Connect { cause, .. } | DialError::Io(cause) => cause.kind(),
             DialError::TimedOut { .. } => ErrorKind::TimedOut,
+            DialError::Loading => ErrorKind::ResourceBusy,
             DialError::Closed => ErrorKind::UnexpectedEof,
             _ => ErrorKind::PermissionDenied,
         };

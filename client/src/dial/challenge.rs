@@ -1,8 +1,9 @@
-//! Asks a peer that is not yet trusted for its proof. The caller bounds the time.
+//! Asks a peer that is not yet trusted for its proof, and then for its history. The caller bounds the time.
 
 use std::io::{self, ErrorKind};
 use std::time::{Duration, SystemTime};
 
+use redis::{Cmd, cmd};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
 use vsockv_attestation::{DOCUMENT_MAX_BYTES, Nonce, Proof, SessionError, Verifier};
 
@@ -27,24 +28,55 @@ pub(super) async fn prove(
     Ok((proof, document))
 }
 
+/// Fails unless the history of the server, which has been proved, contains `minimum`.
+pub(super) async fn check_position(
+    stream: &mut Stream,
+    minimum: &str,
+    time_left: Duration,
+) -> Result<(), DialError> {
+    let request = cmd("SEAL").arg("POSITION").arg(minimum).take();
+    // The other half is for the answers, so that a slow load is not reported as silence.
+    let line = ask(stream, &request, b"-LOADING", time_left / 2).await?;
+    if let Some(why) = line.strip_prefix(b"-ROLLBACK ") {
+        return Err(DialError::Rollback(escaped(why)));
+    }
+    match &line[..] {
+        [b'$', length @ ..] => read_bulk(stream, length).await.map(drop),
+        loading if loading.starts_with(b"-LOADING") => Err(DialError::Loading),
+        [b'-', said @ ..] | said => Err(DialError::NoPosition(escaped(said))),
+    }
+}
+
 async fn request_document(stream: &mut Stream, nonce: &Nonce) -> Result<Vec<u8>, DialError> {
-    let request = (redis::cmd("ATTEST").arg(nonce.as_bytes())).get_packed_command();
-    let mut retries = 0;
+    let request = cmd("ATTEST").arg(nonce.as_bytes()).take();
+    match &ask(stream, &request, b"-TRYAGAIN", Duration::MAX).await?[..] {
+        [b'$', length @ ..] => read_bulk(stream, length).await,
+        [b'-', error @ ..] => Err(DialError::NoDocument(escaped(error))),
+        other => Err(DialError::BadReply(escaped(other))),
+    }
+}
+
+/// The first line of the reply. While that starts with `not_yet`, it asks a few times more, after
+/// pauses that add up to `patience` at most.
+async fn ask(
+    stream: &mut Stream,
+    request: &Cmd,
+    not_yet: &[u8],
+    mut patience: Duration,
+) -> Result<Vec<u8>, DialError> {
+    let (request, mut retries) = (request.get_packed_command(), 0);
     loop {
         stream.write_all(&request).await.map_err(failure)?;
         // A peer that has closed may have said why first, so the read goes ahead regardless.
         let sent = stream.flush().await;
         let line = read_line(stream).await?;
         sent.map_err(failure)?;
-        match &line[..] {
-            [b'$', length @ ..] => return read_bulk(stream, length).await,
-            busy if busy.starts_with(b"-TRYAGAIN") && retries < RETRIES_MAX => {
-                tokio::time::sleep(FIRST_PAUSE * (1 << retries)).await;
-                retries += 1;
-            }
-            [b'-', error @ ..] => return Err(DialError::NoDocument(escaped(error))),
-            other => return Err(DialError::BadReply(escaped(other))),
+        let pause = FIRST_PAUSE * (1 << retries);
+        if !line.starts_with(not_yet) || retries == RETRIES_MAX || pause > patience {
+            return Ok(line);
         }
+        tokio::time::sleep(pause).await;
+        (patience, retries) = (patience - pause, retries + 1);
     }
 }
 

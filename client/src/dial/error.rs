@@ -56,6 +56,15 @@ pub enum DialError {
     /// The document does not prove that this session ends in an enclave that the policy allows.
     #[error("refused: {0}")]
     Refused(Box<SessionError>),
+    /// The server's history does not contain the minimum position. This holds its reason.
+    #[error("refused: the server's data lacks the minimum position: {0}")]
+    Rollback(String),
+    /// The server cannot be held to the minimum position yet. Try again.
+    #[error("the server has no position yet: it is loading its data, or waits to be unlocked")]
+    Loading,
+    /// There is no position to hold to the minimum, as without sealed storage. This says why.
+    #[error("refused: a minimum position is set, and there is none to compare: {0}")]
+    NoPosition(String),
     /// The peer is a boot that another has replaced.
     #[error(
         "refused: boot {} was replaced by another; two copies of the server may be running",

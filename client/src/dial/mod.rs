@@ -19,6 +19,7 @@ mod tls;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tokio::time::Instant;
 use vsockv_attestation::{Verifier, client_config};
 use vsockv_link::{Address, Socket};
 
@@ -56,6 +57,7 @@ pub struct Dialer {
     address: Address,
     timeout: Duration,
     trust: Option<Arc<Trust>>,
+    min_position: Option<Arc<str>>,
     tally: Arc<Tally>,
 }
 
@@ -73,6 +75,7 @@ impl Dialer {
             address,
             timeout: DEFAULT_TIMEOUT,
             trust: None,
+            min_position: None,
             tally: Arc::default(),
         }
     }
@@ -96,6 +99,17 @@ impl Dialer {
         Self { timeout, ..self }
     }
 
+    /// Refuses a server whose stored history does not contain `position`, which is text that
+    /// `SEAL POSITION` or `vsockv attest` gave earlier.
+    ///
+    /// Each dial checks this on the proved session, before there is a [`Stream`]. A plain dialer
+    /// could believe no answer, so its dials fail.
+    #[must_use]
+    pub fn with_min_position(mut self, position: &str) -> Self {
+        self.min_position = Some(position.into());
+        self
+    }
+
     /// Where it dials.
     pub fn address(&self) -> &Address {
         &self.address
@@ -116,6 +130,9 @@ impl Dialer {
         let dialing = async {
             match &self.trust {
                 Some(trust) => self.dial_attested(trust).await,
+                None if self.min_position.is_some() => Err(DialError::NoPosition(
+                    "a plain dialer can believe none; use Dialer::attested".into(),
+                )),
                 None => self.open(None).await,
             }
         };
@@ -127,6 +144,7 @@ impl Dialer {
     }
 
     async fn dial_attested(&self, trust: &Trust) -> Result<Stream, DialError> {
+        let started = Instant::now();
         let config = match &trust.identity {
             Some(identity) => identity.config(),
             None => Arc::new(client_config(None)?),
@@ -135,6 +153,11 @@ impl Dialer {
             let current_at_start = trust.boots.current();
             let mut stream = self.open(Some(Tls::new(Arc::clone(&config))?)).await?;
             let (proof, document) = challenge::prove(&mut stream, &trust.verifier).await?;
+            // A copy with older data must not retire the boot that has the newer.
+            if let Some(minimum) = &self.min_position {
+                let time_left = self.timeout.saturating_sub(started.elapsed());
+                challenge::check_position(&mut stream, minimum, time_left).await?;
+            }
             if let Some(lease) = trust.boots.admit(proof.boot_id, current_at_start)? {
                 stream.set_proved(proof, document, lease);
                 return Ok(stream);
