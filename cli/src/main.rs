@@ -6,6 +6,7 @@ mod exchange;
 mod files;
 #[allow(dead_code, reason = "no command logs in yet")]
 mod login;
+mod owner;
 mod report;
 mod trust;
 mod tunnel;
@@ -29,6 +30,7 @@ Examples:
   vsockv dev
   vsockv attest --upstream tcp:parent:6379 --pcr0 HEX --write-ca ca.pem
   vsockv tunnel --listen tcp:127.0.0.1:6379 --upstream tcp:parent:6379 --pcr0 HEX
+  vsockv unlock --upstream tcp:parent:6379 --pcr0 HEX --key-file seal.key --owner-file owner.secret
   vsockv verify document.cbor --pcr0 HEX";
 
 const DEV_HELP: &str = "\
@@ -45,8 +47,10 @@ const ATTEST_HELP: &str = "\
 Examples:
   vsockv attest --upstream tcp:parent:6379 --pcr0 HEX --write-ca ca.pem
   vsockv attest --upstream tcp:127.0.0.1:6379 --policy DIR/pcr0 --root DIR/root.pem
+  vsockv attest --upstream tcp:parent:6379 --pcr0 HEX --min-position \"$(cat position)\"
 
-The second checks a server that runs with --attestation simulated:DIR.";
+The second checks a server that runs with --attestation simulated:DIR. The third also checks
+that its stored data is no older than a position which was printed earlier.";
 
 /// The command-line tool of vsockv, a Redis-compatible server for AWS Nitro Enclaves.
 #[derive(Parser)]
@@ -74,6 +78,12 @@ enum Command {
     /// Serve plain RESP here, and carry it to a server inside attested TLS
     #[command(after_help = tunnel::HELP)]
     Tunnel(tunnel::Flags),
+    /// Give a waiting server the key of its data, inside attested TLS
+    #[command(after_help = owner::UNLOCK_HELP)]
+    Unlock(owner::Unlock),
+    /// Have a server store its data under a new key
+    #[command(after_help = owner::ROTATE_HELP)]
+    Rotate(owner::Rotate),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -108,5 +118,7 @@ async fn run(command: Command, log: Log) -> anyhow::Result<()> {
         Command::Verify(flags) => verify::run(&flags),
         Command::Attest(flags) => attest::run(&flags).await,
         Command::Tunnel(flags) => tunnel::run(flags, process::stop_signal()?).await,
+        Command::Unlock(flags) => owner::unlock(&flags, process::stop_signal()?).await,
+        Command::Rotate(flags) => owner::rotate(&flags, process::stop_signal()?).await,
     }
 }

@@ -6,9 +6,11 @@ use vsockv_attestation::Verified;
 
 use crate::trust::Trust;
 
+pub(crate) fn line(name: &str, value: &str) -> io::Result<()> {
+    writeln!(io::stdout(), "{name:<11} {value}")
+}
+
 pub(crate) fn print(claim: &str, document: &Verified, trust: &Trust) -> io::Result<()> {
-    let mut out = io::stdout().lock();
-    let mut line = |name: &str, value: &str| writeln!(out, "{name:<11} {value}");
     line("verified", claim)?;
     let owner = if document.is_signed_by_aws() {
         "AWS Nitro Enclaves"

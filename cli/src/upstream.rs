@@ -1,15 +1,19 @@
 //! The flags that say how to reach a server, and what it must prove.
 
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, anyhow};
-use vsockv_attestation::SecretFile;
+use vsockv_attestation::{Proof, SecretFile};
 use vsockv_client::dial::{DialError, Dialer, Identity, IdentityError};
 use vsockv_link::Address;
 
-use crate::files;
 use crate::trust::Trust;
+use crate::{files, report};
+
+pub(crate) const OLDER_DATA: &str = "have the parent restore the right files, or accept the loss \
+    by leaving out --min-position";
 
 #[derive(clap::Args)]
 pub(crate) struct Upstream {
@@ -25,12 +29,24 @@ pub(crate) struct Upstream {
     /// How long to wait for a connection and its proof
     #[arg(long, value_name = "SECONDS", default_value_t = 15, value_parser = clap::value_parser!(u64).range(1..=3600))]
     timeout: u64,
+    /// Refuse a server whose stored history does not contain this position
+    #[arg(long, value_name = "POSITION", value_parser = position)]
+    pub(crate) min_position: Option<String>,
     #[command(flatten)]
-    pub(crate) trust: Trust,
+    trust: Trust,
 }
 
 impl Upstream {
     pub(crate) fn dialer(&self) -> anyhow::Result<Dialer> {
+        let dialer = self.dialer_of_any_history()?;
+        Ok(match &self.min_position {
+            Some(position) => dialer.with_min_position(position),
+            None => dialer,
+        })
+    }
+
+    /// It leaves `--min-position` to the caller.
+    pub(crate) fn dialer_of_any_history(&self) -> anyhow::Result<Dialer> {
         let verifier = self.trust.verifier()?;
         let identity = self.cert.as_ref().zip(self.key.as_ref());
         let identity = identity
@@ -43,6 +59,14 @@ impl Upstream {
     pub(crate) fn timeout(&self) -> Duration {
         Duration::from_secs(self.timeout)
     }
+
+    pub(crate) fn report(&self, proof: &Proof) -> io::Result<()> {
+        let claim = format!(
+            "TLS to {} ends in the server that this fresh document describes",
+            self.address
+        );
+        report::print(&claim, &proof.document, &self.trust)
+    }
 }
 
 /// Adds the flag that would help, if there is one.
@@ -50,7 +74,17 @@ pub(crate) fn with_remedy(cause: DialError) -> anyhow::Error {
     match cause {
         DialError::CertificateRequired => anyhow!("{cause}; give --cert and --key"),
         DialError::TimedOut { .. } => anyhow!("{cause}; check the address, or raise --timeout"),
+        DialError::Rollback(_) => anyhow!("{cause}; {OLDER_DATA}"),
+        DialError::NoPosition(_) => anyhow!("{cause}; is it the right server and image?"),
         other => other.into(),
+    }
+}
+
+/// An unset variable of the shell must not pass for a position.
+fn position(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("expected what `vsockv attest` prints as the position"),
+        position => Ok(position.into()),
     }
 }
 

@@ -16,11 +16,15 @@ use tempfile::TempDir;
 use vsockv_attestation::{Attester, Binding, EXPORTER_LABEL, Simulated, client_config};
 
 const TRUST: &str = "--policy pcr0 --root root.pem";
+/// What a release without sealed storage says.
+const NO_SEAL: &str = "-ERR unknown command 'SEAL', with args beginning with: 'POSITION' \r\n";
 
 #[derive(Default)]
 struct Mock {
     /// Sent in turn, before any document.
     replies: Vec<Vec<u8>>,
+    /// The reply to the request that follows the document.
+    on_seal: Option<&'static str>,
     insecure: bool,
     demands_certificate: bool,
 }
@@ -95,7 +99,9 @@ impl Scene {
                 .conn
                 .export_keying_material([0; 32], EXPORTER_LABEL, None);
             let binding = Binding::new([0xb0; 16], exporter.unwrap(), &leaf, &ca, mock.insecure);
-            stream.write_all(&bulk(&attester.attest(nonce, &binding.encode()).unwrap()))
+            stream.write_all(&bulk(&attester.attest(nonce, &binding.encode()).unwrap()))?;
+            stream.read_exact(&mut request[..1])?;
+            stream.write_all(mock.on_seal.unwrap_or(NO_SEAL).as_bytes())
         })
     }
 
@@ -207,6 +213,27 @@ fn bad_replies_are_bounded_and_escaped() {
             &format!("{} {TRUST}", scene.serve(replying(replies))),
             message,
         );
+    }
+}
+
+#[test]
+fn a_server_that_gives_no_position_is_refused_only_under_a_minimum() {
+    let (scene, minimum) = (Scene::new(), format!("{0}:7:{0}{0}", "ab".repeat(16)));
+    for (reply, without, with) in [
+        (NO_SEAL, "verified", "unknown command"),
+        (":1\r\n", "no position", "none to compare: :1"),
+        ("$-1\r\n", "no position", "the length -1"),
+        ("-BUSY \x1b[2J\r\n", "no position: BUSY", "BUSY"),
+    ] {
+        let attest = || {
+            scene.serve(Mock {
+                on_seal: Some(reply),
+                ..Mock::default()
+            })
+        };
+        scene.expect(0, &format!("{} {TRUST}", attest()), without);
+        let demanding = format!("{} {TRUST} --min-position {minimum}", attest());
+        scene.expect(1, &demanding, with);
     }
 }
 
