@@ -76,7 +76,10 @@ mod types;
 mod unread;
 
 pub use clients::Peer;
-pub use config::{Attestation, ClientCertificates, ConfigError, LogLevel, Settings};
+pub use config::{
+    Attestation, ClientCertificates, ConfigError, Fsync, LogLevel, SealKey, Settings,
+    StorageOptions,
+};
 pub use executor::Executor;
 pub use executor::cycles::Cycles;
 pub use executor::summary::Summary;

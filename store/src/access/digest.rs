@@ -1,5 +1,7 @@
 //! SHA-256, the only form in which a user's password is kept.
 
+use std::fmt;
+
 use aws_lc_rs::digest::{SHA256, SHA256_OUTPUT_LEN, digest};
 use subtle::{Choice, ConstantTimeEq};
 
@@ -15,7 +17,7 @@ impl Digest {
     }
 
     /// Reads exactly 64 hexadecimal digits in lower case.
-    pub(super) fn parse(text: &[u8]) -> Option<Self> {
+    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
         let value = |digit: u8| match digit {
             b'0'..=b'9' => Some(digit - b'0'),
             b'a'..=b'f' => Some(digit - b'a' + 10),
@@ -46,6 +48,13 @@ impl Digest {
 impl PartialEq for Digest {
     fn eq(&self, other: &Self) -> bool {
         self.equals(other).into()
+    }
+}
+
+/// Settings may be printed, and hashes must not be.
+impl fmt::Debug for Digest {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str("Digest")
     }
 }
 

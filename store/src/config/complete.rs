@@ -22,6 +22,7 @@ impl Settings {
         if self.fails_closed() {
             self.require_tls()?;
         }
+        self.complete_storage()?;
         self.check_required_password()?;
         self.check_image_credentials()
     }

@@ -18,6 +18,7 @@ mod setting;
 mod settings;
 mod shares;
 mod source;
+mod storage;
 mod users;
 mod values;
 
@@ -28,3 +29,4 @@ pub(crate) use events::{EventClass, KeyspaceEvents};
 pub(crate) use memory::{MemoryOptions, Policy, Victim};
 pub(crate) use setting::Setting;
 pub use settings::{Attestation, ClientCertificates, LogLevel, Settings};
+pub use storage::{Fsync, SealKey, StorageOptions};

@@ -5,11 +5,12 @@ use super::directives::{Directive, Takes};
 use super::foreign::{Foreign, Kind};
 use super::values::Checked;
 
-const OWN_IMMUTABLE_IN_REDIS: [&str; 7] = [
+const OWN_IMMUTABLE_IN_REDIS: [&str; 8] = [
     "aclfile",
     "cluster-enabled",
     "daemonize",
     "databases",
+    "dir",
     "enable-debug-command",
     "tcp-backlog",
     "unixsocket",

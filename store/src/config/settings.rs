@@ -8,6 +8,7 @@ use super::foreign::KeptValues;
 use super::memory::MemoryOptions;
 use super::output_limits::{Limit, OutputLimits};
 use super::shares::ClientsMemory;
+use super::storage::StorageOptions;
 use super::users::{Declaration, Secret};
 use super::values::Choices;
 use crate::access::Users;
@@ -114,6 +115,8 @@ pub struct Settings {
     pub tls_client_certificates: ClientCertificates,
     /// `insecure-enclave`: an enclave may run without TLS, credentials or attestation.
     pub insecure_enclave: bool,
+    /// The directives of sealed storage.
+    pub storage: StorageOptions,
     pub(crate) tls_required: bool,
     /// `tls-auth-clients-user CN`.
     pub(crate) certificates_log_in: bool,
@@ -187,6 +190,7 @@ impl Default for Settings {
             tls_client_ca_file: None,
             tls_client_certificates: ClientCertificates::Required,
             insecure_enclave: false,
+            storage: StorageOptions::default(),
             tls_required: false,
             certificates_log_in: false,
             protected_mode: true,

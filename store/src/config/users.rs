@@ -102,6 +102,7 @@ impl Settings {
     /// From now on only commands change users.
     pub(crate) fn forget_declarations(&mut self) {
         self.declarations = Vec::new();
+        self.storage.is_complete = true;
     }
 
     fn is_declared(&self, name: &[u8]) -> bool {

@@ -5,24 +5,6 @@ use crate::config::values::{refuse_if, yes_or_no};
 
 pub(super) const DIRECTIVES: &[Directive] = &[
     Directive {
-        name: "save",
-        form: "\"\"",
-        summary: "Confirms that no snapshots are saved",
-        mutable: true,
-        takes: Takes::List,
-        set: |_, text| refuse_if(!text.is_empty(), "snapshots"),
-        show: |_| String::new(),
-    },
-    Directive {
-        name: "appendonly",
-        form: "no",
-        summary: "Confirms that no log of writes is kept",
-        mutable: true,
-        takes: Takes::One,
-        set: |_, text| refuse_if(yes_or_no(text)?, "an append-only file"),
-        show: |_| "no".into(),
-    },
-    Directive {
         name: "aclfile",
         form: "\"\"",
         summary: "Confirms that users come only from user directives",

@@ -8,6 +8,7 @@ mod memory;
 mod messages;
 mod process;
 mod scripting;
+mod storage;
 mod streams;
 mod trust;
 
@@ -61,6 +62,7 @@ impl Directive {
             diagnostics::DIRECTIVES,
             access::DIRECTIVES,
             trust::DIRECTIVES,
+            storage::DIRECTIVES,
             inert::DIRECTIVES,
         ];
         groups.into_iter().flatten()
