@@ -24,6 +24,11 @@ pub trait Attester: Send {
     ///
     /// This blocks, with the real device for up to two minutes.
     fn attest(&mut self, nonce: &[u8], user_data: &[u8]) -> Result<Vec<u8>, AttesterError>;
+
+    /// Like [`Self::attest`], for a document that holds `public_key` and neither of the others.
+    ///
+    /// KMS sends the enclave's secrets to that key, so it must never come from outside.
+    fn attest_key(&mut self, public_key: &[u8]) -> Result<Vec<u8>, AttesterError>;
 }
 
 /// Why there is no attester, or no document.
@@ -60,15 +65,14 @@ impl Nsm {
             device: device.map_err(AttesterError::NoDevice)?,
         })
     }
-}
 
-impl Attester for Nsm {
-    fn attest(&mut self, nonce: &[u8], user_data: &[u8]) -> Result<Vec<u8>, AttesterError> {
-        check_lengths(nonce, user_data)?;
+    fn ask(&mut self, claims: Claims<'_>) -> Result<Vec<u8>, AttesterError> {
+        claims.check_lengths()?;
+        let owned = |bytes: &[u8]| bytes.to_vec().into();
         let request = Request::Attestation {
-            user_data: Some(user_data.to_vec().into()),
-            nonce: Some(nonce.to_vec().into()),
-            public_key: None,
+            user_data: claims.user_data.map(owned),
+            nonce: claims.nonce.map(owned),
+            public_key: claims.public_key.map(owned),
         };
         match nsm_process_request(self.device.as_raw_fd(), request) {
             Response::Attestation { document } => Ok(document),
@@ -78,11 +82,52 @@ impl Attester for Nsm {
     }
 }
 
-pub(crate) fn check_lengths(nonce: &[u8], user_data: &[u8]) -> Result<(), AttesterError> {
-    for (field, found) in [("nonce", nonce.len()), ("user data", user_data.len())] {
-        if found > FIELD_MAX_BYTES {
-            return Err(AttesterError::TooLong { field, found });
+impl Attester for Nsm {
+    fn attest(&mut self, nonce: &[u8], user_data: &[u8]) -> Result<Vec<u8>, AttesterError> {
+        self.ask(Claims::of_session(nonce, user_data))
+    }
+
+    fn attest_key(&mut self, public_key: &[u8]) -> Result<Vec<u8>, AttesterError> {
+        self.ask(Claims::of_key(public_key))
+    }
+}
+
+/// The fields of a document that the enclave chooses.
+#[derive(Clone, Copy)]
+pub(crate) struct Claims<'a> {
+    pub(crate) nonce: Option<&'a [u8]>,
+    pub(crate) user_data: Option<&'a [u8]>,
+    pub(crate) public_key: Option<&'a [u8]>,
+}
+
+impl<'a> Claims<'a> {
+    pub(crate) fn of_session(nonce: &'a [u8], user_data: &'a [u8]) -> Self {
+        Self {
+            nonce: Some(nonce),
+            user_data: Some(user_data),
+            public_key: None,
         }
     }
-    Ok(())
+
+    pub(crate) fn of_key(public_key: &'a [u8]) -> Self {
+        Self {
+            nonce: None,
+            user_data: None,
+            public_key: Some(public_key),
+        }
+    }
+
+    pub(crate) fn check_lengths(self) -> Result<(), AttesterError> {
+        for (field, bytes) in [
+            ("nonce", self.nonce),
+            ("user data", self.user_data),
+            ("public key", self.public_key),
+        ] {
+            let found = bytes.map_or(0, <[u8]>::len);
+            if found > FIELD_MAX_BYTES {
+                return Err(AttesterError::TooLong { field, found });
+            }
+        }
+        Ok(())
+    }
 }

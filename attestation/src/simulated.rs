@@ -16,7 +16,7 @@ use rcgen::{
     PKCS_ECDSA_P384_SHA384, date_time_ymd,
 };
 
-use crate::attester::check_lengths;
+use crate::attester::Claims;
 use crate::{Attester, AttesterError, cbor, is_enclave};
 
 const PCR_BYTES: usize = 48;
@@ -97,8 +97,14 @@ impl Simulated {
         })
     }
 
+    fn ask(&self, claims: Claims<'_>) -> Result<Vec<u8>, AttesterError> {
+        claims.check_lengths()?;
+        self.sign(claims)
+            .map_err(|cause| AttesterError::Signing(cause.to_string()))
+    }
+
     /// Each document gets a new intermediate and leaf, so nothing expires in a running server.
-    fn sign(&self, nonce: &[u8], user_data: &[u8]) -> Fallible<Vec<u8>> {
+    fn sign(&self, claims: Claims<'_>) -> Fallible<Vec<u8>> {
         let now = SystemTime::now().duration_since(UNIX_EPOCH)?;
         let mut middle = authority(
             "vsockv simulated intermediate",
@@ -128,6 +134,7 @@ impl Simulated {
             }
         };
         let pcrs = (0..16_u8).map(|index| (index.into(), pcr(index)[..].into()));
+        let optional = |bytes: Option<&[u8]>| bytes.map_or(Value::Null, Value::from);
         let payload = cbor::encode_map([
             ("module_id", "simulated".into()),
             ("digest", "SHA384".into()),
@@ -138,9 +145,9 @@ impl Simulated {
                 "cabundle",
                 Value::Array(vec![self.root_der[..].into(), middle_der.into()]),
             ),
-            ("public_key", Value::Null),
-            ("user_data", user_data.into()),
-            ("nonce", nonce.into()),
+            ("public_key", optional(claims.public_key)),
+            ("user_data", optional(claims.user_data)),
+            ("nonce", optional(claims.nonce)),
         ]);
 
         let random = SystemRandom::new();
@@ -164,9 +171,11 @@ impl Simulated {
 
 impl Attester for Simulated {
     fn attest(&mut self, nonce: &[u8], user_data: &[u8]) -> Result<Vec<u8>, AttesterError> {
-        check_lengths(nonce, user_data)?;
-        self.sign(nonce, user_data)
-            .map_err(|cause| AttesterError::Signing(cause.to_string()))
+        self.ask(Claims::of_session(nonce, user_data))
+    }
+
+    fn attest_key(&mut self, public_key: &[u8]) -> Result<Vec<u8>, AttesterError> {
+        self.ask(Claims::of_key(public_key))
     }
 }
 

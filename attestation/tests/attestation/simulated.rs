@@ -25,6 +25,17 @@ fn verify(dir: &Path, document: &[u8]) -> Result<Verified, VerifyError> {
 }
 
 #[test]
+fn a_document_holds_a_key_or_a_session_and_never_both() {
+    let dir = tempfile::tempdir().unwrap();
+    let dir = dir.path();
+    let document = Simulated::open(dir).unwrap().attest_key(b"key").unwrap();
+    let verified = verify(dir, &document).unwrap();
+    assert_eq!(verified.public_key.unwrap(), b"key");
+    assert_eq!((verified.nonce, verified.user_data), (None, None));
+    assert_eq!(verify(dir, &attest(dir)).unwrap().public_key, None);
+}
+
+#[test]
 fn attesters_that_start_at_once_share_root_and_image() {
     let parent = tempfile::tempdir().unwrap();
     let dir = parent.path().join("new");
