@@ -77,7 +77,7 @@ mod unread;
 
 pub use clients::Peer;
 pub use config::{
-    Attestation, ClientCertificates, ConfigError, Fsync, LogLevel, SealKey, Settings,
+    Attestation, ClientCertificates, ConfigError, Fsync, KmsOptions, LogLevel, SealKey, Settings,
     StorageOptions,
 };
 pub use executor::Executor;

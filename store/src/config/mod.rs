@@ -23,6 +23,7 @@ mod users;
 mod values;
 
 pub(crate) use credentials::Exposure;
+pub use directives::kms::KmsOptions;
 use directives::{Directive, Takes};
 pub use error::ConfigError;
 pub(crate) use events::{EventClass, KeyspaceEvents};

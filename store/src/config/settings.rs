@@ -3,6 +3,7 @@
 use std::num::NonZero;
 use std::time::Duration;
 
+use super::KmsOptions;
 use super::events::KeyspaceEvents;
 use super::foreign::KeptValues;
 use super::memory::MemoryOptions;
@@ -117,6 +118,8 @@ pub struct Settings {
     pub insecure_enclave: bool,
     /// The directives of sealed storage.
     pub storage: StorageOptions,
+    /// The `kms-` directives.
+    pub kms: KmsOptions,
     pub(crate) tls_required: bool,
     /// `tls-auth-clients-user CN`.
     pub(crate) certificates_log_in: bool,
@@ -191,6 +194,7 @@ impl Default for Settings {
             tls_client_certificates: ClientCertificates::Required,
             insecure_enclave: false,
             storage: StorageOptions::default(),
+            kms: KmsOptions::default(),
             tls_required: false,
             certificates_log_in: false,
             protected_mode: true,

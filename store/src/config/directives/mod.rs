@@ -3,6 +3,7 @@
 mod access;
 mod diagnostics;
 mod inert;
+pub(super) mod kms;
 mod limits;
 mod memory;
 mod messages;
@@ -63,6 +64,7 @@ impl Directive {
             access::DIRECTIVES,
             trust::DIRECTIVES,
             storage::DIRECTIVES,
+            kms::DIRECTIVES,
             inert::DIRECTIVES,
         ];
         groups.into_iter().flatten()
