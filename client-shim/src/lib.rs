@@ -1,6 +1,6 @@
 //! Carries Redis clients to a vsockv server in 32 KiB batches.
 //!
-//! The shim moves bytes. It parses nothing that a client says, holds no secret, and never sends
+//! The shim moves bytes. It parses nothing that a client says, holds no key, and never sends
 //! anything twice.
 //!
 //! ```text
@@ -18,10 +18,12 @@
 //! | `exchange` | the buffers and the waiting between those two |
 //! | `refusal`, `stalls` | bound the clients, and the replies that wait for them |
 //! | `server_log` | passes the server's log on into the shim's |
+//! | [`egress`] | the server's way to KMS: allowed hosts, and AWS credentials |
 //! | `metrics` | serves metrics and readiness over HTTP |
 
 mod carrier;
 mod client;
+pub mod egress;
 mod exchange;
 mod lane;
 mod metrics;

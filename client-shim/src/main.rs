@@ -11,6 +11,7 @@ use tracing::info;
 use tracing::level_filters::LevelFilter;
 use vsockv_link::log::{Format, Log};
 use vsockv_link::{Address, process};
+use vsockv_shim::egress::{CredentialSource, Destination};
 use vsockv_shim::{Options, Shim};
 
 const MORE_HELP: &str = "\
@@ -58,6 +59,12 @@ struct Flags {
     /// Where to serve /metrics, /ready and /live over HTTP
     #[arg(long, value_name = "ADDR", value_parser = Address::to_listen_on)]
     metrics: Option<Address>,
+    /// Let the server connect to this host, such as that of KMS; may be repeated
+    #[arg(long, value_name = "HOST:PORT")]
+    allow_egress: Vec<Destination>,
+    /// Give the server AWS credentials, from imds[:HOST:PORT], file:PATH or env
+    #[arg(long, value_name = "SOURCE")]
+    aws_credentials: Option<CredentialSource>,
     /// The form of the log: text or json
     #[arg(long, value_name = "FORMAT", default_value = "text")]
     log_format: Format,
@@ -108,6 +115,8 @@ async fn run(flags: Flags, log: Log) -> io::Result<()> {
         mib.get().saturating_mul(1 << 20)
     });
     options.metrics = flags.metrics;
+    options.egress.allowed = flags.allow_egress;
+    options.egress.credentials = flags.aws_credentials;
     let shim = Shim::bind(options)?;
     let version = env!("CARGO_PKG_VERSION");
     info!("vsockv-shim {version} is ready; open files allowed: {descriptors}");

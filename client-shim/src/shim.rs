@@ -15,7 +15,7 @@ use crate::lane::{Lane, Status, Ties};
 use crate::metrics::{Board, Endpoint};
 use crate::refusal::Refusals;
 use crate::stalls::Allowance;
-use crate::{Bare, Route};
+use crate::{Bare, Route, egress};
 
 /// Each link has a thread.
 const LINKS_MAX: u16 = 256;
@@ -42,6 +42,8 @@ pub struct Options {
     pub max_reply_bytes: usize,
     /// Where to serve metrics, readiness and liveness over HTTP.
     pub metrics: Option<Address>,
+    /// What the server may reach through the shim.
+    pub egress: egress::Policy,
 }
 
 impl Options {
@@ -56,6 +58,7 @@ impl Options {
             max_clients: 16_384,
             max_reply_bytes: 256 * 1024 * 1024,
             metrics: None,
+            egress: egress::Policy::default(),
         }
     }
 }
