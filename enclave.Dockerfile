@@ -10,10 +10,13 @@ FROM ${BUILDER} AS settings
 ARG SETTINGS=""
 # The PEM text of /client-ca.pem, for `tls-ca-cert-file`.
 ARG CLIENT_CA=""
+# The PEM text of /kms-ca.pem, for `kms-ca-cert-file`.
+ARG KMS_CA=""
 COPY deploy/refuse-secrets /refuse-secrets
 RUN mkdir /image && cd /image \
     && printf '%s\n' "$SETTINGS" >vsockv.conf \
     && if [ -n "$CLIENT_CA" ]; then printf '%s\n' "$CLIENT_CA" >client-ca.pem; fi \
+    && if [ -n "$KMS_CA" ]; then printf '%s\n' "$KMS_CA" >kms-ca.pem; fi \
     && sh /refuse-secrets ./* \
     && chmod 444 ./* && touch -d @0 ./* \
     && if [ -z "$SETTINGS" ]; then echo "No SETTINGS: this image will refuse to start."; fi

@@ -15,6 +15,7 @@ case "$tool $1" in
         case $word in
         SETTINGS=*) printf '%s\n' "${word#*=}" >built.conf ;;
         CLIENT_CA=*) printf '%s' "${word#*=}" >built.pem ;;
+        KMS_CA=*) printf '%s' "${word#*=}" >built-kms.pem ;;
         esac
     done
     ;;

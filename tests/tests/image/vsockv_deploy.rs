@@ -159,3 +159,19 @@ fn no_secret_reaches_the_build() -> Result<()> {
     assert_eq!(mocks.read("built.pem")?, certificate);
     Ok(())
 }
+
+#[test]
+fn the_roots_for_kms_reach_the_build() -> Result<()> {
+    let mocks = Mocks::new()?;
+    fs::create_dir(mocks.path("site"))?;
+    fs::write(
+        mocks.path("site/vsockv.conf"),
+        "kms-ca-cert-file /kms-ca.pem",
+    )?;
+    mocks.refuses(&["image", "site"], "site/kms-ca.pem is missing")?;
+    let certificate = "-----BEGIN CERTIFICATE-----\nAAAA";
+    fs::write(mocks.path("site/kms-ca.pem"), certificate)?;
+    mocks.deploy(&["image", "site"])?;
+    assert_eq!(mocks.read("built-kms.pem")?, certificate);
+    Ok(())
+}
