@@ -13,6 +13,7 @@
 //! | [`tls`] | attests a server, makes certificates, and pins a CA |
 //! | [`relay`] | stands between two of them, and records or changes what passes |
 //! | [`impostor`] | poses as a server, and reports what it was told |
+//! | [`kms`] | stands in for AWS KMS and the metadata service, on loopback |
 //! | [`guest`] | boots an emulated Linux guest that has real `AF_VSOCK` |
 //! | [`wait`] | bounds every wait |
 //!
@@ -31,6 +32,7 @@ pub mod client;
 mod connection;
 pub mod guest;
 pub mod impostor;
+pub mod kms;
 pub mod model;
 pub mod peer;
 pub mod process;

@@ -129,7 +129,7 @@ fn the_link_section_counts_only_what_crosses_links() -> Result<()> {
     let field = |name: &str| info_field::<f64>(info.text()?, name);
     assert_eq!(field("links")?, stack.links() as f64);
     assert_eq!(field("link_errors")?, 0.0);
-    assert_eq!(field("link_requests")?, REQUESTS.into());
+    assert_eq!(field("link_requests")?, f64::from(REQUESTS));
     assert!(field("link_bytes_read")? > f64::from(REQUESTS * 6));
     assert!(field("link_batches_read")? >= 1.0 && field("link_batches_written")? >= 1.0);
     for (mean, total, count) in [
