@@ -53,7 +53,7 @@ type Arrival = (Accepted, Arc<()>);
 
 /// What ties a lane to the others.
 pub(crate) struct Ties {
-    pub(crate) server_workers: watch::Sender<u16>,
+    pub(crate) server: watch::Sender<Preface>,
     pub(crate) stopping: watch::Receiver<bool>,
     pub(crate) allowance: Arc<Allowance>,
 }
@@ -85,7 +85,7 @@ impl Lane {
             meter: Arc::clone(&meter),
             arrivals,
             status: report,
-            server_workers: ties.server_workers,
+            server: ties.server,
             stopping: ties.stopping,
             allowance: ties.allowance,
             clients: JoinSet::new(),
@@ -128,7 +128,7 @@ struct Keeper<R> {
     meter: Arc<Meter>,
     arrivals: mpsc::Receiver<Arrival>,
     status: watch::Sender<Status>,
-    server_workers: watch::Sender<u16>,
+    server: watch::Sender<Preface>,
     stopping: watch::Receiver<bool>,
     allowance: Arc<Allowance>,
     clients: JoinSet<()>,
@@ -160,10 +160,7 @@ impl<R: Route> Keeper<R> {
                 Ok((transport, link)) => self.carry(transport, link).await,
                 Err(cause) => self.report_down(&cause),
             }
-            // A link that fails as soon as it is up must not reset the back-off.
-            let lasted = started.elapsed() >= BACK_OFF_MAX;
-            let doubled = if lasted { Duration::ZERO } else { pause * 2 };
-            pause = doubled.clamp(BACK_OFF_FIRST, BACK_OFF_MAX);
+            pause = back_off(pause, started);
         }
     }
 
@@ -197,7 +194,7 @@ impl<R: Route> Keeper<R> {
 
     async fn carry(&mut self, transport: Transport<R::Connection>, link: Link) {
         self.status.send_replace(Status::Up(Health::Ready));
-        self.server_workers.send_replace(link.peer().workers);
+        self.server.send_replace(*link.peer());
         info!("link is up to {}", self.name);
         let (meter, allowance) = (Arc::clone(&self.meter), Arc::clone(&self.allowance));
         let mut carrier = Carrier::new(transport, link, meter, allowance);
@@ -252,6 +249,14 @@ impl<R: Route> Keeper<R> {
     }
 }
 
-async fn stopped(stopping: &mut watch::Receiver<bool>) {
+/// The pause that follows `pause`, after an attempt that ended or came up at `started`.
+pub(crate) fn back_off(pause: Duration, started: Instant) -> Duration {
+    // A link that fails as soon as it is up must not reset the back-off.
+    let lasted = started.elapsed() >= BACK_OFF_MAX;
+    let doubled = if lasted { Duration::ZERO } else { pause * 2 };
+    doubled.clamp(BACK_OFF_FIRST, BACK_OFF_MAX)
+}
+
+pub(crate) async fn stopped(stopping: &mut watch::Receiver<bool>) {
     let _ = stopping.wait_for(|&stopping| stopping).await;
 }

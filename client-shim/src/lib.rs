@@ -19,6 +19,8 @@
 //! | `refusal`, `stalls` | bound the clients, and the replies that wait for them |
 //! | `server_log` | passes the server's log on into the shim's |
 //! | [`egress`] | the server's way to KMS: allowed hosts, and AWS credentials |
+//! | `services` | one more link, on which it serves storage and egress |
+//! | `stop` | asks a server to save and stop |
 //! | `metrics` | serves metrics and readiness over HTTP |
 
 mod carrier;
@@ -30,8 +32,11 @@ mod metrics;
 mod refusal;
 mod route;
 mod server_log;
+mod services;
 mod shim;
 mod stalls;
+mod stop;
 
 pub use route::{Bare, Route};
 pub use shim::{Options, Shim};
+pub use stop::{StopError, request_stop};

@@ -2,17 +2,18 @@
 
 use std::io::{self, Write};
 use std::num::NonZero;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, Parser, value_parser};
+use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
 use clap_complete::Shell;
 use tracing::info;
 use tracing::level_filters::LevelFilter;
 use vsockv_link::log::{Format, Log};
 use vsockv_link::{Address, process};
 use vsockv_shim::egress::{CredentialSource, Destination};
-use vsockv_shim::{Options, Shim};
+use vsockv_shim::{Options, Shim, StopError, request_stop};
 
 const MORE_HELP: &str = "\
 An ADDR is vsock:[CID:]PORT, tcp:HOST:PORT, unix:PATH or, to connect only, hybrid:PATH:PORT.
@@ -20,17 +21,40 @@ An ADDR is vsock:[CID:]PORT, tcp:HOST:PORT, unix:PATH or, to connect only, hybri
 Examples:
   vsockv-shim --listen tcp:127.0.0.1:6379 --upstream vsock:16:6379
   vsockv-shim --listen tcp:0.0.0.0:6379 --upstream vsock:16:6379 --links 8
-  vsockv-shim --listen tcp:0.0.0.0:6379 --upstream vsock:16:6379 --metrics tcp:127.0.0.1:9379";
+  vsockv-shim --listen tcp:0.0.0.0:6379 --upstream vsock:16:6379 --metrics tcp:127.0.0.1:9379
+  vsockv-shim --listen tcp:0.0.0.0:6379 --upstream vsock:16:6379 --dir /var/lib/vsockv
+  vsockv-shim stop --upstream vsock:16:6379";
+
+/// The status of `stop` when trying again would not help.
+const NOBODY_TO_ASK: u8 = 3;
 
 /// Carries Redis clients to a vsockv server in 32 KiB batches.
 #[derive(Parser)]
 #[command(version, after_help = MORE_HELP)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
+#[command(disable_help_subcommand = true)]
 struct CommandLine {
+    #[command(subcommand)]
+    command: Option<Command>,
     #[command(flatten)]
     flags: Option<Flags>,
     /// Print a script that completes this program's flags
     #[arg(long, value_name = "SHELL", exclusive = true)]
     completions: Option<Shell>,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Asks the server to save and stop, and succeeds once it has
+    Stop {
+        /// Where the server listens
+        #[arg(long, value_name = "ADDR", value_parser = Address::to_connect_to)]
+        upstream: Address,
+        /// How long to wait for its answer
+        #[arg(long, value_name = "SECONDS", default_value_t = 300)]
+        #[arg(value_parser = value_parser!(u32).range(1..))]
+        timeout: u32,
+    },
 }
 
 #[derive(Args)]
@@ -41,6 +65,9 @@ struct Flags {
     /// Where the server listens
     #[arg(long, value_name = "ADDR", value_parser = Address::to_connect_to)]
     upstream: Address,
+    /// Where to keep the server's sealed files
+    #[arg(long, value_name = "DIR")]
+    dir: Option<PathBuf>,
     /// The least number of links; there is always one for each of the server's workers
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     links: Option<u16>,
@@ -75,7 +102,14 @@ struct Flags {
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let CommandLine { flags, completions } = CommandLine::parse();
+    let CommandLine {
+        command,
+        flags,
+        completions,
+    } = CommandLine::parse();
+    if let Some(Command::Stop { upstream, timeout }) = command {
+        return stop(&upstream, seconds(timeout)).await;
+    }
     let format = flags.as_ref().map_or(Format::Text, |f| f.log_format);
     let log = Log::new("shim", format);
     let outcome = match flags {
@@ -87,6 +121,22 @@ async fn main() -> ExitCode {
     };
     log.last_words("vsockv-shim", &cause.to_string());
     ExitCode::FAILURE
+}
+
+async fn stop(upstream: &Address, patience: Duration) -> ExitCode {
+    let Err(cause) = request_stop(upstream, patience).await else {
+        let _ = writeln!(io::stdout(), "The server has stopped.");
+        return ExitCode::SUCCESS;
+    };
+    Log::new("shim", Format::Text).last_words("vsockv-shim", &cause.to_string());
+    match cause {
+        StopError::NoServer(_) | StopError::NotOffered => NOBODY_TO_ASK.into(),
+        _ => ExitCode::FAILURE,
+    }
+}
+
+fn seconds(count: u32) -> Duration {
+    Duration::from_secs(count.into())
 }
 
 fn print_completions(shell: Shell) -> io::Result<()> {
@@ -103,7 +153,7 @@ async fn run(flags: Flags, log: Log) -> io::Result<()> {
     });
     let descriptors = process::raise_descriptor_limit();
     let stop = process::stop_signal()?;
-    let seconds = |count: u32| Duration::from_secs(count.into());
+    process::survive_file_size_limit()?;
     let mut options = Options::new(flags.listen, flags.upstream);
     options.links = flags.links.unwrap_or(options.links);
     options.link_timeout = flags.link_timeout.map_or(options.link_timeout, seconds);
@@ -117,6 +167,7 @@ async fn run(flags: Flags, log: Log) -> io::Result<()> {
     options.metrics = flags.metrics;
     options.egress.allowed = flags.allow_egress;
     options.egress.credentials = flags.aws_credentials;
+    options.directory = flags.dir;
     let shim = Shim::bind(options)?;
     let version = env!("CARGO_PKG_VERSION");
     info!("vsockv-shim {version} is ready; open files allowed: {descriptors}");

@@ -1,6 +1,7 @@
 //! Accepts clients, gives each to a lane, and stops in order.
 
 use std::io;
+use std::path::PathBuf;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -14,6 +15,7 @@ use vsockv_link::{Accepted, Address, Listener, Preface};
 use crate::lane::{Lane, Status, Ties};
 use crate::metrics::{Board, Endpoint};
 use crate::refusal::Refusals;
+use crate::services::Services;
 use crate::stalls::Allowance;
 use crate::{Bare, Route, egress};
 
@@ -44,6 +46,8 @@ pub struct Options {
     pub metrics: Option<Address>,
     /// What the server may reach through the shim.
     pub egress: egress::Policy,
+    /// Where to keep the server's sealed files. It is made if need be, and locked.
+    pub directory: Option<PathBuf>,
 }
 
 impl Options {
@@ -59,6 +63,7 @@ impl Options {
             max_reply_bytes: 256 * 1024 * 1024,
             metrics: None,
             egress: egress::Policy::default(),
+            directory: None,
         }
     }
 }
@@ -67,6 +72,7 @@ impl Options {
 pub struct Shim<R = Bare> {
     listener: Listener,
     lanes: Lanes<R>,
+    services: Services,
     endpoint: Option<Endpoint>,
 }
 
@@ -81,6 +87,8 @@ impl<R: Route> Shim<R> {
     /// Like [`Shim::bind`], with links that take another route.
     pub fn bind_with(options: Options, route: R) -> io::Result<Self> {
         let listener = Listener::bind(&options.listen, None)?;
+        let server = watch::Sender::new(Preface::new(0));
+        let services = Services::start(&options, server.subscribe())?;
         let board = Arc::<Board>::default();
         let start = |address| Endpoint::start(address, Arc::clone(&board));
         let endpoint = options.metrics.as_ref().map(start).transpose()?;
@@ -93,7 +101,7 @@ impl<R: Route> Shim<R> {
             board,
             has_only_local_clients: listener.is_local(),
             lanes: Vec::new(),
-            server_workers: watch::Sender::new(0),
+            server,
             stopping: watch::Sender::new(false),
             refused: 0,
             refusal_logged_at: None,
@@ -102,6 +110,7 @@ impl<R: Route> Shim<R> {
         Ok(Self {
             listener,
             lanes,
+            services,
             endpoint,
         })
     }
@@ -117,6 +126,7 @@ impl<R: Route> Shim<R> {
         let Self {
             listener,
             mut lanes,
+            services,
             endpoint: _endpoint,
         } = self;
         let mut stop = pin!(stop);
@@ -132,6 +142,8 @@ impl<R: Route> Shim<R> {
         info!("the {} is stopping: delivering the last replies", R::NAME);
         lanes.stopping.send_replace(true);
         lanes.stopping.closed().await;
+        // Until now, replies may have been waiting for the disk.
+        services.stop().await;
         info!("the {} has stopped", R::NAME);
     }
 }
@@ -145,7 +157,7 @@ struct Lanes<R> {
     has_only_local_clients: bool,
     lanes: Vec<Lane>,
     /// What the server said at the latest handshake.
-    server_workers: watch::Sender<u16>,
+    server: watch::Sender<Preface>,
     /// Each lane holds a receiver for as long as it runs.
     stopping: watch::Sender<bool>,
     /// Clients refused since the last line about it.
@@ -155,14 +167,14 @@ struct Lanes<R> {
 
 impl<R: Route> Lanes<R> {
     async fn take_clients(&mut self, listener: &Listener, stop: impl Future<Output = ()>) {
-        let mut server_workers = self.server_workers.subscribe();
-        server_workers.mark_changed();
+        let mut server = self.server.subscribe();
+        server.mark_changed();
         let mut stop = pin!(stop);
         loop {
             tokio::select! {
                 biased;
                 () = &mut stop => break,
-                Ok(()) = server_workers.changed() => {
+                Ok(()) = server.changed() => {
                     if let Err(cause) = self.grow() {
                         warn!("cannot start a thread for another link: {cause}");
                     }
@@ -176,11 +188,11 @@ impl<R: Route> Lanes<R> {
     }
 
     fn grow(&mut self) -> io::Result<()> {
-        let for_workers = R::LINKS_FOR_WORKERS_MAX.min(*self.server_workers.borrow());
+        let for_workers = R::LINKS_FOR_WORKERS_MAX.min(self.server.borrow().workers);
         let wanted = self.options.links.max(for_workers);
         for index in self.lanes.len()..wanted.clamp(1, LINKS_MAX).into() {
             let ties = Ties {
-                server_workers: self.server_workers.clone(),
+                server: self.server.clone(),
                 stopping: self.stopping.subscribe(),
                 allowance: Arc::clone(&self.allowance),
             };

@@ -8,6 +8,8 @@
 //! | `transport`, `connection` | carries that protocol over a socket, or over TLS |
 //! | `pulse` | the timer of its heartbeat |
 //! | `thread` | starts a thread with a runtime of its own |
+//! | [`service`] | a link for what a server needs of its parent, whose streams are pipes |
+//! | [`storage`] | the protocol on the pipes for storage, and the directory that serves it |
 //! | [`log`] | the programs' log, as text or JSON |
 //! | [`process`] | the signals and the limits that all three programs set up alike |
 
@@ -17,7 +19,9 @@ mod framing;
 pub mod log;
 pub mod process;
 mod pulse;
+pub mod service;
 mod socket;
+pub mod storage;
 mod thread;
 mod transport;
 

@@ -17,6 +17,11 @@ pub fn stop_signal() -> io::Result<impl Future<Output = ()>> {
     })
 }
 
+/// Makes a write past the limit on a file's size fail, as on a full disk, and not end the process.
+pub fn survive_file_size_limit() -> io::Result<()> {
+    signal(SignalKind::from_raw(libc::SIGXFSZ)).map(drop)
+}
+
 /// Lets the process open as many descriptors as it can get, and returns that number.
 ///
 /// An enclave starts its program with a hard limit of 4096, which root may raise too.

@@ -2,6 +2,7 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -71,6 +72,16 @@ impl Transport {
         silence: Duration,
     ) -> Result<(Self, Link), TransportError> {
         in_time(async { Self::start(Socket::connect(address).await?, ours, silence).await }).await
+    }
+
+    /// Gives up the socket of a link that has only just come up, for another thread's runtime.
+    pub fn detach(self) -> io::Result<OwnedFd> {
+        self.connection.detach().map(OwnedFd::from)
+    }
+
+    /// Takes such a socket into the current runtime.
+    pub fn attach(socket: OwnedFd) -> io::Result<Self> {
+        Socket::new(socket.into()).map(Self::new)
     }
 }
 

@@ -37,6 +37,7 @@
 //! | `background` | keeps the timers and the maintenance alive through a panic |
 //! | `serve` | moves bytes between sockets and sessions, through links and tunnels |
 //! | `local` | calls the store from this process, with no socket |
+//! | `parent` | storage, a way out and stop requests, from a shim or an own directory |
 //! | `tls` | this boot's keys, handshakes, and each client's encryption |
 //! | `key_file` | reads a key for sealed storage |
 //! | `notary` | gets attestation documents, at a bounded rate |
@@ -57,6 +58,7 @@ mod key_file;
 mod local;
 mod metrics;
 mod notary;
+mod parent;
 mod pool;
 mod refusal;
 mod serve;

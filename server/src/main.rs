@@ -37,6 +37,7 @@ async fn run(settings: Settings) -> Result<(), StartError> {
     logging::start(&settings);
     let descriptors = process::raise_descriptor_limit();
     let stop = process::stop_signal()?;
+    process::survive_file_size_limit()?;
     let (version, workers) = (env!("CARGO_PKG_VERSION"), settings.workers);
     let server = Server::bind(settings)?;
     allocator::serve(&server);

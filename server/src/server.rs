@@ -14,6 +14,7 @@ use vsockv_store::{ConfigError, Settings, Store};
 use crate::clock::Clock;
 use crate::local::{self, Local};
 use crate::metrics::Reports;
+use crate::parent::Parent;
 use crate::pool::{Arrival, Pool};
 use crate::serve::Bounds;
 use crate::tls::Tls;
@@ -45,6 +46,7 @@ pub enum StartError {
 pub struct Server {
     listeners: Vec<Listener>,
     pool: Arc<Pool>,
+    parent: Parent,
     /// Each worker holds a receiver for as long as it runs.
     stopping: watch::Sender<bool>,
     shared: local::Shared,
@@ -95,9 +97,11 @@ impl Server {
         settings.complete(is_enclave())?;
         let clock = Arc::new(Clock::new());
         let tls = Arc::new(Tls::start(&settings, &clock)?);
+        let parent = Parent::new(&settings)?;
         let common = Common {
             clock,
             tls,
+            parent: parent.clone(),
             reports: Reports::default(),
             workers: settings.workers,
             link_timeout: settings.link_timeout,
@@ -131,13 +135,14 @@ impl Server {
         Ok(Self {
             listeners,
             pool,
+            parent,
             stopping,
             shared,
             running,
         })
     }
 
-    /// Serves until `stop` completes or a client sends SHUTDOWN. Then it takes no more connections,
+    /// Serves until `stop` completes, the parent asks or a client sends SHUTDOWN. Then it takes no more connections,
     /// requests or local calls, and returns once the replies are delivered or `shutdown-timeout` has
     /// passed.
     ///
@@ -153,6 +158,7 @@ impl Server {
         let store = &self.shared.store;
         tokio::select! {
             () = stop => {}
+            () = self.parent.stop_requested() => info!("the parent has asked for a stop"),
             () = poll_fn(|cx| store.poll_shutdown(cx)) => match store.has_halted() {
                 true => error!("{HALTED}, so none can be served any more"),
                 false => info!("a client sent SHUTDOWN"),
@@ -163,6 +169,10 @@ impl Server {
         accepting.shutdown().await;
         self.stopping.send_replace(true);
         self.stopping.closed().await;
+        if store.has_halted() {
+            self.parent.call_off_stop(HALTED);
+        }
+        self.parent.leave().await;
         info!("the server has stopped");
         if store.has_halted() {
             std::panic::resume_unwind(Box::new(HALTED));

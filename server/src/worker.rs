@@ -17,6 +17,7 @@ use vsockv_store::{Backlog, Executor, Settings, Shutdown, Store};
 
 use crate::clock::Clock;
 use crate::metrics::Reports;
+use crate::parent::Parent;
 use crate::pool::{Job, Pool};
 use crate::tls::Tls;
 use crate::{background, cycles, serve, timers};
@@ -31,6 +32,7 @@ const FAREWELL_GRACE: Duration = Duration::from_millis(250);
 pub(crate) struct Common {
     pub(crate) clock: Arc<Clock>,
     pub(crate) tls: Arc<Tls>,
+    pub(crate) parent: Parent,
     pub(crate) reports: Reports,
     pub(crate) workers: NonZero<u16>,
     pub(crate) link_timeout: Duration,

@@ -12,6 +12,9 @@ pub(super) const REASON_MAX_BYTES: usize = 2048;
 const CLIENT_STREAM: u8 = 0;
 pub(super) const LOG_STREAM: u8 = 1;
 pub(super) const METRICS_STREAM: u8 = 2;
+pub(super) const STORAGE_STREAM: u8 = 3;
+pub(super) const EGRESS_STREAM: u8 = 4;
+pub(super) const CONTROL_STREAM: u8 = 5;
 
 /// The first byte of each kind of frame.
 pub(super) mod kind {

@@ -24,6 +24,7 @@ mod inbox;
 mod link;
 mod outbox;
 mod preface;
+mod service;
 mod stream;
 mod window;
 
@@ -34,7 +35,11 @@ pub use heartbeat::Health;
 pub use inbox::{Batch, Inbox};
 pub use link::{Event, Link, Role};
 pub use preface::Preface;
+pub use service::Service;
 pub use stream::{StreamId, StreamMap};
 
 /// A batch starts with its length, that length inverted, and a checksum.
 const BATCH_HEADER_BYTES: usize = 8;
+/// This much data fills a batch.
+pub(crate) const BATCH_DATA_MAX_BYTES: usize =
+    crate::MESSAGE_MAX_BYTES - BATCH_HEADER_BYTES - frame::FRAME_HEADER_BYTES;

@@ -11,6 +11,9 @@ const VERSIONS: RangeInclusive<u16> = 1..=1;
 const WINDOW_BYTES: RangeInclusive<u32> = 1024..=4 * 1024 * 1024;
 const LOG_FEATURE: u32 = 1;
 const METRICS_FEATURE: u32 = 2;
+const STORAGE_FEATURE: u32 = 4;
+const EGRESS_FEATURE: u32 = 8;
+const CONTROL_FEATURE: u32 = 16;
 const LOCAL_CLIENTS_FLAG: u16 = 1;
 const CHECKED_BYTES: usize = Preface::BYTES - size_of::<u32>();
 
@@ -28,6 +31,12 @@ pub struct Preface {
     pub offers_log: bool,
     /// The same for the server's aggregate figures.
     pub offers_metrics: bool,
+    /// The same for storage: a dialer has a directory, or a server wants one.
+    pub offers_storage: bool,
+    /// The same for a way out to the network.
+    pub offers_egress: bool,
+    /// The same for stop requests.
+    pub offers_control: bool,
     /// A dialer's word that its clients all come from its own machine.
     pub has_only_local_clients: bool,
 }
@@ -46,8 +55,18 @@ impl Preface {
             workers,
             offers_log: false,
             offers_metrics: false,
+            offers_storage: false,
+            offers_egress: false,
+            offers_control: false,
             has_only_local_clients: false,
         }
+    }
+
+    /// Whether a link between these two is a [service link](crate::service).
+    pub fn shares_service_with(&self, other: &Self) -> bool {
+        (self.offers_storage && other.offers_storage)
+            || (self.offers_egress && other.offers_egress)
+            || (self.offers_control && other.offers_control)
     }
 
     /// Whether a connection that starts with `bytes` can be a link.
@@ -58,7 +77,10 @@ impl Preface {
     /// The bytes on the wire.
     pub fn encode(&self) -> Vec<u8> {
         let features = u32::from(self.offers_log) * LOG_FEATURE
-            + u32::from(self.offers_metrics) * METRICS_FEATURE;
+            + u32::from(self.offers_metrics) * METRICS_FEATURE
+            + u32::from(self.offers_storage) * STORAGE_FEATURE
+            + u32::from(self.offers_egress) * EGRESS_FEATURE
+            + u32::from(self.offers_control) * CONTROL_FEATURE;
         let flags = u16::from(self.has_only_local_clients) * LOCAL_CLIENTS_FLAG;
         let mut bytes = MAGIC.to_vec();
         bytes.extend(VERSIONS.start().to_le_bytes());
@@ -100,6 +122,9 @@ impl Preface {
             workers: u16_at(24),
             offers_log: u32_at(12) & LOG_FEATURE != 0,
             offers_metrics: u32_at(12) & METRICS_FEATURE != 0,
+            offers_storage: u32_at(12) & STORAGE_FEATURE != 0,
+            offers_egress: u32_at(12) & EGRESS_FEATURE != 0,
+            offers_control: u32_at(12) & CONTROL_FEATURE != 0,
             has_only_local_clients: u16_at(26) & LOCAL_CLIENTS_FLAG != 0,
         }))
     }

@@ -48,7 +48,7 @@ impl Bounds {
 }
 
 /// Keeps one kind of line from flooding the log, of which a shim gets only the end.
-pub(super) struct Ration {
+pub(crate) struct Ration {
     subject: &'static str,
     spent: Mutex<Spent>,
 }
@@ -60,7 +60,7 @@ struct Spent {
 }
 
 impl Ration {
-    fn new(subject: &'static str) -> Self {
+    pub(crate) fn new(subject: &'static str) -> Self {
         let spent = Mutex::new(Spent {
             until: Instant::now(),
             left_out: 0,
@@ -69,7 +69,7 @@ impl Ration {
     }
 
     /// Whether one more line may be logged. If so, it first says how many were not.
-    pub(super) fn allows(&self) -> bool {
+    pub(crate) fn allows(&self) -> bool {
         let left_out = self.spend(Instant::now());
         if let Some(count @ 1..) = left_out {
             warn!("left out {count} line(s) about {}", self.subject);

@@ -6,11 +6,11 @@ use std::task::{Context, Poll};
 
 use tokio::time::timeout;
 use tracing::{debug, warn};
-use vsockv_link::{Accepted, Endpoints, Preface, Socket};
+use vsockv_link::{Accepted, Preface, Socket};
 
 use super::conversation::{Conversation, Origin};
 use super::refusal::{self, Refusal};
-use super::{Served, TURN_READS, Turn, see_off, take_turns};
+use super::{Served, TURN_READS, Turn, adopt, see_off, take_turns};
 use crate::worker::Worker;
 
 const TURN_WRITES: usize = 8;
@@ -38,12 +38,8 @@ struct Direct<'a> {
 
 /// Until its first byte says otherwise a connection is a client, which CLIENT LIST shows. One that
 /// turns out to be a link is returned, with its first bytes.
-pub(super) async fn serve(
-    worker: &Worker,
-    socket: Socket,
-    endpoints: Endpoints,
-    is_local: bool,
-) -> Option<(Accepted, Vec<u8>)> {
+pub(super) async fn serve(worker: &Worker, connection: Accepted) -> Option<(Accepted, Vec<u8>)> {
+    let (socket, endpoints, is_local) = adopt(connection)?;
     let waker = poll_fn(|cx| Poll::Ready(cx.waker().clone())).await;
     let now = worker.common.clock.now();
     let conversation = Conversation::new(

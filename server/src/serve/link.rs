@@ -5,12 +5,12 @@ use std::io;
 use std::task::{Context, Poll};
 
 use tracing::{info, warn};
-use vsockv_link::{Endpoints, Link, LinkError, Preface, Role, Socket, Transport, TransportError};
+use vsockv_link::{Accepted, Link, LinkError, Preface, Role, Transport, TransportError};
 use vsockv_store::{Counter, Executor};
 
 use super::conversation::Origin;
 use super::streams::{Fault, Streams};
-use super::{STOPPING, Served, TURN_READS, Turn, see_off, take_turns};
+use super::{STOPPING, Served, TURN_READS, Turn, adopt, see_off, take_turns};
 use crate::worker::Worker;
 
 const OVERDUE: &str = "the server is stopping, though some clients had not taken their replies within shutdown-timeout";
@@ -23,18 +23,29 @@ struct ServedLink<'a> {
     streams: Streams,
 }
 
-pub(super) async fn serve(
-    worker: &Worker,
-    socket: Socket,
-    endpoints: Endpoints,
-    is_local: bool,
-    received: Vec<u8>,
-) {
+/// Whether a link's first bytes already show that it asks for services that this server has.
+pub(super) fn is_for_services(worker: &Worker, received: &[u8]) -> bool {
+    let theirs = Preface::decode(received).ok().flatten();
+    theirs.is_some_and(|theirs| theirs.shares_service_with(&preface(worker, true)))
+}
+
+fn preface(worker: &Worker, is_local: bool) -> Preface {
+    let mut preface = Preface::new(worker.common.workers.get());
+    if is_local {
+        preface.offers_log = true;
+        preface.offers_metrics = worker.settings.exports_metrics;
+        worker.common.parent.advertise(&mut preface);
+    }
+    preface
+}
+
+pub(super) async fn serve(worker: &Worker, connection: Accepted, received: Vec<u8>) {
+    let Some((socket, endpoints, is_local)) = adopt(connection) else {
+        return;
+    };
     let (peer, index) = (endpoints.peer(), worker.index);
     let count = |counter| worker.executor.borrow().count(counter, 1);
-    let mut preface = Preface::new(worker.common.workers.get());
-    preface.offers_log = is_local;
-    preface.offers_metrics = is_local && worker.settings.exports_metrics;
+    let preface = preface(worker, is_local);
     let bounds = &worker.common.bounds;
     let fail = |what: &str, cause: &dyn Display| {
         count(Counter::LinkErrors);
@@ -51,6 +62,12 @@ pub(super) async fn serve(
         Ok(accepted) => accepted,
         Err(cause) => return fail("refused a link", &cause),
     };
+    if preface.shares_service_with(link.peer()) {
+        if let Err(cause) = worker.common.parent.take_link(transport, link, peer) {
+            fail("refused a service link", &cause);
+        }
+        return;
+    }
     count(Counter::LinksOpened);
     if bounds.link_news.allows() {
         info!("link is up from {peer}, on worker {index}");

@@ -24,9 +24,9 @@ use std::time::{Duration, Instant};
 use tokio::task::yield_now;
 use tokio::time::timeout;
 use tracing::warn;
-use vsockv_link::{Accepted, Socket};
+use vsockv_link::{Accepted, Endpoints, Socket};
 
-pub(crate) use self::bounds::Bounds;
+pub(crate) use self::bounds::{Bounds, Ration};
 use crate::pool::{Arrival, Job};
 use crate::worker::Worker;
 
@@ -35,7 +35,7 @@ const TURN_READS: usize = 4;
 const LONG_TURN: Duration = Duration::from_millis(1);
 /// A peer can refuse even those, by offering no room for them.
 const LAST_WORDS_TIMEOUT: Duration = Duration::from_millis(100);
-const STOPPING: &str = "the server is stopping";
+pub(crate) const STOPPING: &str = "the server is stopping";
 
 /// How a turn ends when it does not end in waiting.
 enum Turn<T> {
@@ -56,25 +56,24 @@ trait Served {
 
 pub(crate) async fn connection(worker: Rc<Worker>, job: Job) {
     let _seat = job.seat;
-    let Accepted {
-        socket,
-        endpoints,
-        is_local,
-    } = job.connection;
-    match (Socket::new(socket), job.arrival) {
-        (Ok(socket), Arrival::Unknown) => {
-            if let Some((link, received)) =
-                direct::serve(&worker, socket, endpoints, is_local).await
-            {
-                worker.pool.assign(link, Arrival::Link(received)).await;
-            }
-        }
-        // Boxed, so that the task of every direct client is not as large as a link's.
-        (Ok(socket), Arrival::Link(received)) => {
-            Box::pin(link::serve(&worker, socket, endpoints, is_local, received)).await;
-        }
-        (Err(cause), _) => warn!("cannot serve a new connection: {cause}"),
-    }
+    let (link, received) = match job.arrival {
+        Arrival::Link(received) => (job.connection, received),
+        Arrival::Unknown => match direct::serve(&worker, job.connection).await {
+            // A service link only passes through, and must not count as a worker's meanwhile.
+            Some((link, received)) if link::is_for_services(&worker, &received) => (link, received),
+            Some((link, bytes)) => return worker.pool.assign(link, Arrival::Link(bytes)).await,
+            None => return,
+        },
+    };
+    // Boxed, so that the task of every direct client is not as large as a link's.
+    Box::pin(link::serve(&worker, link, received)).await;
+}
+
+/// Takes a connection into this worker's runtime.
+fn adopt(connection: Accepted) -> Option<(Socket, Endpoints, bool)> {
+    let socket = Socket::new(connection.socket);
+    let socket = socket.inspect_err(|cause| warn!("cannot serve a new connection: {cause}"));
+    Some((socket.ok()?, connection.endpoints, connection.is_local))
 }
 
 /// Closes a connection that has no place, after `words`, which are too few to fill a socket.

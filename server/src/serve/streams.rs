@@ -166,7 +166,7 @@ impl Streams {
             Event::Writable(id) => self.settle(id),
             Event::Finished(id) => self.end(id, Conversation::finish),
             Event::Closed(id) => self.forget(id),
-            // The server offers no feature that brings other events.
+            // A link that could bring other events is a service link, and never comes here.
             _ => {}
         }
         0

@@ -4,12 +4,15 @@ mod sending;
 
 use std::time::Duration;
 
-use super::frame::{LOG_STREAM, METRICS_STREAM, REASON_MAX_BYTES, kind, printable};
+use super::frame::{
+    CONTROL_STREAM, EGRESS_STREAM, LOG_STREAM, METRICS_STREAM, REASON_MAX_BYTES, STORAGE_STREAM,
+    kind, printable,
+};
 use super::heartbeat::{Heartbeat, TICK};
 use super::outbox::Outbox;
 use super::stream::STREAMS_MAX;
 use super::window::{ReceiveWindow, SendWindow};
-use super::{Endpoints, Frame, Health, LinkError, Preface, StreamId, StreamMap};
+use super::{Endpoints, Frame, Health, LinkError, Preface, Service, StreamId, StreamMap};
 
 /// Beyond all that the two limits on sending and one close for each stream can add up to.
 const BACKLOG_MAX_BYTES: usize = 4 * 1024 * 1024;
@@ -33,6 +36,8 @@ pub enum Event<'a> {
     LogOpened(StreamId),
     /// The dialer will ask for the server's [`Figures`](super::Figures) on this stream.
     MetricsOpened(StreamId),
+    /// The dialer has opened a pipe for one of the parent's services.
+    ServiceOpened(StreamId, Service),
     /// Bytes have arrived. Call [`Link::release`] once they have found a place.
     Data(StreamId, &'a [u8]),
     /// The stream has new credit.
@@ -182,7 +187,8 @@ impl Link {
             [LOG_STREAM] if self.carries(LOG_STREAM) => Event::LogOpened(id),
             [METRICS_STREAM] if self.carries(METRICS_STREAM) => Event::MetricsOpened(id),
             &[service, ..] if self.carries(service) => {
-                return Err(LinkError::MalformedFrame(kind::OPEN));
+                let service = Service::from_open_payload(frame.payload);
+                Event::ServiceOpened(id, service.ok_or(LinkError::MalformedFrame(kind::OPEN))?)
             }
             payload => Event::Opened(id, Endpoints::from_open_payload(payload)?),
         };
@@ -198,6 +204,9 @@ impl Link {
         match service {
             LOG_STREAM => self.ours.offers_log && self.theirs.offers_log,
             METRICS_STREAM => self.ours.offers_metrics && self.theirs.offers_metrics,
+            STORAGE_STREAM => self.ours.offers_storage && self.theirs.offers_storage,
+            EGRESS_STREAM => self.ours.offers_egress && self.theirs.offers_egress,
+            CONTROL_STREAM => self.ours.offers_control && self.theirs.offers_control,
             _ => false,
         }
     }

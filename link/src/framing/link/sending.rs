@@ -4,7 +4,7 @@ use super::{Link, Role};
 use crate::MESSAGE_MAX_BYTES;
 use crate::framing::frame::{LOG_STREAM, METRICS_STREAM, REASON_MAX_BYTES, kind, printable};
 use crate::framing::stream::STREAMS_MAX;
-use crate::framing::{Endpoints, StreamId};
+use crate::framing::{Endpoints, Service, StreamId};
 
 /// Data is admitted only this far ahead of the socket, so a control frame never waits behind more.
 const DATA_BACKLOG_MAX_BYTES: usize = 2 * MESSAGE_MAX_BYTES;
@@ -22,16 +22,26 @@ impl Link {
 
     /// Opens a stream for the server's log, if both sides offer that.
     pub fn open_log(&mut self) -> Option<StreamId> {
-        self.open_service(LOG_STREAM)
+        self.open_if_carried(&[LOG_STREAM])
     }
 
     /// Opens a stream for the server's figures, if both sides offer that.
     pub fn open_metrics(&mut self) -> Option<StreamId> {
-        self.open_service(METRICS_STREAM)
+        self.open_if_carried(&[METRICS_STREAM])
     }
 
-    fn open_service(&mut self, service: u8) -> Option<StreamId> {
-        self.carries(service).then(|| self.open_with(&[service]))?
+    /// Whether both sides offer a service.
+    pub fn offers(&self, service: Service) -> bool {
+        self.carries(service.open_payload()[0])
+    }
+
+    /// Opens a stream for a service, if both sides offer it.
+    pub fn open_service(&mut self, service: Service) -> Option<StreamId> {
+        self.open_if_carried(&service.open_payload())
+    }
+
+    fn open_if_carried(&mut self, payload: &[u8]) -> Option<StreamId> {
+        self.carries(payload[0]).then(|| self.open_with(payload))?
     }
 
     fn open_with(&mut self, payload: &[u8]) -> Option<StreamId> {
