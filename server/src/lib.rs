@@ -41,6 +41,7 @@
 //! | `tls` | this boot's keys, handshakes, and each client's encryption |
 //! | `key_file` | reads a key for sealed storage |
 //! | `notary` | gets attestation documents, at a bounded rate |
+//! | `kms` | gets data keys from AWS KMS, with attestation |
 //! | `enclave` | checks an enclave's entropy source |
 //! | `clock` | the time, corrected by the attester |
 //! | `journal`, `refusal` | get the log, and a refusal to start, out to a shim |
@@ -55,6 +56,7 @@ mod enclave;
 mod host;
 mod journal;
 mod key_file;
+mod kms;
 mod local;
 mod metrics;
 mod notary;

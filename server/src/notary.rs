@@ -24,9 +24,14 @@ pub(crate) const FAILED: &str = "ERR the attester failed; the server's log has t
 /// A document, or the error reply that stands in for it.
 pub(crate) type Answer = Result<Vec<u8>, &'static str>;
 
+/// What a document is about. No document is about both, so a client never gets one with a key.
+enum Subject {
+    Session { nonce: Vec<u8>, binding: Binding },
+    Key(Vec<u8>),
+}
+
 struct Request {
-    nonce: Vec<u8>,
-    binding: Binding,
+    subject: Subject,
     answer: oneshot::Sender<Answer>,
 }
 
@@ -54,15 +59,21 @@ impl Notary {
 
     pub(crate) fn ask(&self, nonce: Vec<u8>, binding: Binding) -> oneshot::Receiver<Answer> {
         let (answer, receiver) = oneshot::channel();
-        let request = Request {
-            nonce,
-            binding,
-            answer,
-        };
+        let subject = Subject::Session { nonce, binding };
+        let request = Request { subject, answer };
         if let Err(mpsc::TrySendError::Full(request)) = self.0.try_send(request) {
             let _ = request.answer.send(Err(BUSY));
         }
         receiver
+    }
+
+    /// Blocks for a document that has KMS encrypt to `public_key`, which must have been made here.
+    /// It waits for a place in the queue, which clients may have filled.
+    pub(crate) fn attest_key(&self, public_key: Vec<u8>) -> Option<Vec<u8>> {
+        let (answer, receiver) = oneshot::channel();
+        let subject = Subject::Key(public_key);
+        self.0.send(Request { subject, answer }).ok()?;
+        receiver.blocking_recv().ok()?.ok()
     }
 }
 
@@ -79,7 +90,12 @@ fn serve(attester: &mut dyn Attester, clock: &Clock, requests: &Receiver<Request
         match requests.recv_timeout(patience) {
             Ok(request) if !request.answer.is_closed() => {
                 let started = Instant::now();
-                let document = attester.attest(&request.nonce, &request.binding.encode());
+                let document = match &request.subject {
+                    Subject::Session { nonce, binding } => {
+                        attester.attest(nonce, &binding.encode())
+                    }
+                    Subject::Key(public_key) => attester.attest_key(public_key),
+                };
                 let document = document.inspect_err(|cause| warn!("cannot attest: {cause}"));
                 let _ = request.answer.send(document.map_err(|_| FAILED));
                 std::thread::sleep(REQUEST_INTERVAL.saturating_sub(started.elapsed()));

@@ -32,23 +32,31 @@ pub(super) fn verifier(
         let remedy = "it must hold the clients' CA certificates, in PEM";
         io::Error::other(format!("tls-ca-cert-file {path:?}: {cause}; {remedy}"))
     };
-    let mut roots = RootCertStore::empty();
-    let file = read(path).map_err(|cause| unusable(&cause))?;
-    let blocks = PemBlock::all_in(&file).map_err(|cause| unusable(&cause))?;
-    for block in blocks.iter().filter(|b| b.label.ends_with("CERTIFICATE")) {
-        let root = CertificateDer::from_pem_slice(block.pem.as_bytes());
-        if !root.is_ok_and(|root| roots.add(root).is_ok()) {
-            let line = block.line;
-            return Err(unusable(&format!(
-                "line {line}: the block is not a plain X.509 certificate, or is damaged"
-            )));
-        }
-    }
+    let roots = read_roots(path).map_err(|cause| unusable(&cause))?;
     let mut builder = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
     if demand == ClientCertificates::Optional {
         builder = builder.allow_unauthenticated();
     }
     builder.build().map_err(|cause| unusable(&cause))
+}
+
+/// The certificates in a PEM file, of which there is at least one.
+pub(crate) fn read_roots(path: &str) -> io::Result<RootCertStore> {
+    let mut roots = RootCertStore::empty();
+    let blocks = PemBlock::all_in(&read(path)?).map_err(io::Error::other)?;
+    for block in blocks.iter().filter(|b| b.label.ends_with("CERTIFICATE")) {
+        let root = CertificateDer::from_pem_slice(block.pem.as_bytes());
+        if !root.is_ok_and(|root| roots.add(root).is_ok()) {
+            let line = block.line;
+            return Err(io::Error::other(format!(
+                "line {line}: the block is not a plain X.509 certificate, or is damaged"
+            )));
+        }
+    }
+    match roots.is_empty() {
+        true => Err(io::Error::other("it holds no certificate")),
+        false => Ok(roots),
+    }
 }
 
 fn read(path: &str) -> io::Result<Vec<u8>> {

@@ -21,6 +21,7 @@ use vsockv_store::{Attestation, Settings};
 use zeroize::Zeroizing;
 
 pub(crate) use self::channel::Channel;
+pub(crate) use self::clients::read_roots;
 use self::handshaker::Handshaker;
 use self::identity::Identity;
 use self::keys::{Boot, Keys};
@@ -87,6 +88,11 @@ impl Tls {
         self.boot()?.adopt(Identity::decode(stored)?)
     }
 
+    /// There is none with `attestation off`.
+    pub(crate) fn notary(&self) -> Option<&Notary> {
+        self.notary.as_ref()
+    }
+
     fn boot(&self) -> io::Result<&Boot> {
         let boot = self.boot.wait().as_ref();
         boot.ok_or_else(|| io::Error::other("there are no keys for TLS; the log has the cause"))
@@ -108,7 +114,7 @@ impl Tls {
         let exporter = connection.export_keying_material([0; 32], EXPORTER_LABEL, None);
         let (boot_id, Identity { leaf, ca, .. }) = (self.boot().ok()?.id, &keys.identity);
         let binding = Binding::new(boot_id, exporter.ok()?, leaf, ca, self.insecure);
-        Some(self.notary.as_ref()?.ask(nonce, binding))
+        Some(self.notary()?.ask(nonce, binding))
     }
 }
 
@@ -133,9 +139,9 @@ fn open_attester(attestation: &Attestation) -> io::Result<Option<Box<dyn Atteste
     }
 }
 
-/// Client certificates expire by the server's clock, not the system's.
+/// Certificates expire by the server's clock, not the system's.
 #[derive(Debug)]
-struct CertificateTime(Arc<Clock>);
+pub(crate) struct CertificateTime(pub(crate) Arc<Clock>);
 
 impl TimeProvider for CertificateTime {
     fn current_time(&self) -> Option<UnixTime> {

@@ -8,8 +8,14 @@
 //! | `requests` | makes requests of those, from the usage of every command |
 //! | `rig` | a store in this process, and its clients |
 //! | `resp`, `local_reply` | the private reply readers of the client library and of local handles |
+//! | `kms_wire`, `credential_formats` | the private readers on the way to KMS |
 
 mod choices;
+#[path = "../../../client-shim/src/egress/formats.rs"]
+mod credential_formats;
+#[path = "../../../server/src/kms/wire/mod.rs"]
+#[allow(dead_code, reason = "the server uses the rest")]
+mod kms_wire;
 #[path = "../../../server/src/local/reply.rs"]
 #[allow(dead_code, unreachable_pub, reason = "the server uses the rest")]
 mod local_reply;

@@ -3,6 +3,7 @@
 mod attestation;
 mod commands;
 mod configuration;
+mod kms;
 mod link;
 mod lua;
 mod replies;
@@ -20,6 +21,9 @@ pub const TARGETS: &[Target] = &[
     target("attestation_policies", attestation::policy, attestation::policy_seeds, 1000),
     target("commands", commands::on_data, commands::seeds, 100),
     target("configuration", configuration::file, configuration::file_seeds, 300),
+    target("kms_credentials", kms::credentials, kms::credential_seeds, 2000),
+    target("kms_envelopes", kms::envelope, kms::envelope_seeds, 2000),
+    target("kms_responses", kms::response, kms::response_seeds, 2000),
     target("link_batches", link::batches, link::batch_seeds, 500),
     target("link_frames", link::frames, link::frame_seeds, 500),
     target("link_prefaces", link::preface, link::preface_seeds, 2000),
