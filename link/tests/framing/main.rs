@@ -13,6 +13,7 @@ mod misbehaviour;
 mod pacing;
 mod preface;
 mod seeds;
+mod services;
 mod simulation;
 mod streams;
 mod subject;

@@ -31,7 +31,7 @@ fn any_range_of_versions_that_includes_ours_will_do() {
 #[test]
 fn unknown_features_and_flags_are_ignored() {
     let plain = Ok(Some(windows(4096, 8192)));
-    assert_eq!(decode_with(12, &[0xfc, 0xff, 0xff, 0xff]), plain);
+    assert_eq!(decode_with(12, &[0xe0, 0xff, 0xff, 0xff]), plain);
     assert_eq!(decode_with(26, &[0xfe, 0xff]), plain);
 }
 

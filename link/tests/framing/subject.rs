@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use vsockv_link::service::Service;
 use vsockv_link::{Endpoints, Event, Inbox, Link, LinkError, Preface, Role, StreamId};
 
 use crate::wire::{self, Batch, Frame, Reader, Writer};
@@ -14,6 +15,7 @@ pub(crate) enum Seen {
     Opened(StreamId, Endpoints),
     LogOpened(StreamId),
     MetricsOpened(StreamId),
+    ServiceOpened(StreamId, Service),
     Data(StreamId, Vec<u8>),
     Writable(StreamId),
     Finished(StreamId),
@@ -133,6 +135,7 @@ fn own(event: Event<'_>) -> Seen {
         Event::Closed(id) => Seen::Closed(id),
         Event::LogOpened(id) => Seen::LogOpened(id),
         Event::MetricsOpened(id) => Seen::MetricsOpened(id),
+        Event::ServiceOpened(id, service) => Seen::ServiceOpened(id, service),
         other => panic!("the tests do not know {other:?}"),
     }
 }

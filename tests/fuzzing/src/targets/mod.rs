@@ -8,6 +8,7 @@ mod link;
 mod lua;
 mod replies;
 mod requests;
+mod volume;
 
 use crate::{Target, Verdict};
 
@@ -27,6 +28,7 @@ pub const TARGETS: &[Target] = &[
     target("link_batches", link::batches, link::batch_seeds, 500),
     target("link_frames", link::frames, link::frame_seeds, 500),
     target("link_prefaces", link::preface, link::preface_seeds, 2000),
+    target("link_storage", volume::message, volume::seeds, 2000),
     target("lua_json", lua::json, lua::json_seeds, 500),
     target("lua_msgpack", lua::msgpack, lua::msgpack_seeds, 500),
     target("lua_patterns", lua::patterns, lua::pattern_seeds, 500),
