@@ -41,9 +41,13 @@ pub async fn request_stop(upstream: &Address, patience: Duration) -> Result<(), 
 async fn ask(upstream: &Address, patience: Duration) -> Result<(), StopError> {
     let mut ours = Preface::new(0);
     ours.offers_control = true;
-    // Only the caller's patience ends the wait for a silent server.
-    let dialed = Transport::dial(upstream, ours, patience.saturating_mul(2)).await;
-    let (transport, link) = dialed.map_err(StopError::NoServer)?;
+    // Only the caller's patience ends the wait for a server that is busy.
+    let (transport, link) = loop {
+        match Transport::dial(upstream, ours, patience.saturating_mul(2)).await {
+            Err(TransportError::HandshakeTimeout) => {}
+            dialed => break dialed.map_err(StopError::NoServer)?,
+        }
+    };
     let link = ServiceLink::new(transport, link);
     if !link.link().offers(Service::Stop) {
         link.leave("this server takes no stop request").await;

@@ -1,5 +1,6 @@
 #!/bin/sh
-# Plays docker or nitro-cli, by the name that it is called by. Its state is in the working folder.
+# Plays docker, nitro-cli or vsockv-shim, by the name that it is called by. Its state is in the
+# working folder.
 set -eu
 
 tool=$(basename "$0")
@@ -35,6 +36,10 @@ case "$tool $1" in
 "nitro-cli terminate-enclave")
     [ "$2 $3" = "--enclave-id i-0-enc1" ]
     rm enclave
+    ;;
+"vsockv-shim stop")
+    [ ! -e no-server ] || exit 3
+    [ ! -e ends-by-itself ] || rm enclave
     ;;
 *) exit 2 ;;
 esac

@@ -1,4 +1,4 @@
-//! A folder in which the deployment scripts find stand-ins for `docker` and `nitro-cli`.
+//! A folder in which the deployment scripts find stand-ins for the programs that they run.
 
 use std::os::unix::fs::symlink;
 use std::path::PathBuf;
@@ -17,7 +17,7 @@ impl Mocks {
     pub(crate) fn new() -> Result<Self> {
         let mocks = Self(TempDir::new()?);
         fs::create_dir(mocks.path("bin"))?;
-        for tool in ["bin/docker", "bin/nitro-cli"] {
+        for tool in ["bin/docker", "bin/nitro-cli", "bin/vsockv-shim"] {
             symlink(source("tests/tests/image/mock.sh"), mocks.path(tool))?;
         }
         Ok(mocks)
@@ -33,9 +33,20 @@ impl Mocks {
 
     /// Starts a script of `deploy/`. Bash traces it, so its log shows every command's arguments.
     pub(crate) fn spawn(&self, script: &str, arguments: &[&str]) -> Result<Process> {
+        self.spawn_with(&[], script, arguments)
+    }
+
+    /// The same, with these variables.
+    pub(crate) fn spawn_with(
+        &self,
+        variables: &[(&str, &str)],
+        script: &str,
+        arguments: &[&str],
+    ) -> Result<Process> {
         let path = format!("{}:{}", self.path("bin").display(), env::var("PATH")?);
         let mut bash = Command::new("bash");
         bash.current_dir(&self.0).env_clear().env("PATH", path);
+        bash.envs(variables.iter().copied());
         Process::spawn(
             bash.arg("-x")
                 .arg(source("deploy").join(script))

@@ -1,9 +1,9 @@
-//! `deploy/run-enclave`, against a mock `nitro-cli`.
+//! `deploy/run-enclave`, against a mock `nitro-cli` and a mock shim.
 
 use std::fs;
 
 use anyhow::Result;
-use vsockv_tests::{PATIENCE, Process};
+use vsockv_tests::{PATIENCE, Process, Signal};
 
 use crate::mocks::Mocks;
 
@@ -42,5 +42,39 @@ fn the_script_fails_when_no_enclave_starts() -> Result<()> {
     fs::write(mocks.path("fail-run-enclave"), "")?;
     assert!(!start(&mocks)?.wait_for_exit(PATIENCE)?.success());
     assert!(mocks.read("calls")?.starts_with("nitro-cli run-enclave"));
+    Ok(())
+}
+
+#[test]
+fn the_server_is_asked_to_stop_until_it_has_saved_and_only_then_ended() -> Result<()> {
+    let mocks = Mocks::new()?;
+    fs::write(mocks.path("fail-stop"), "")?;
+    fs::write(mocks.path("ends-by-itself"), "")?;
+    let script = start(&mocks)?;
+    script.wait_for_log("+ sleep")?;
+    script.signal(Signal::TERM)?;
+    script.wait_for_log("vsockv-shim stop failed")?;
+    assert!(!mocks.read("calls")?.contains("terminate-enclave"));
+    fs::remove_file(mocks.path("fail-stop"))?;
+    script.wait_for_success(PATIENCE)?;
+    let calls = mocks.read("calls")?;
+    assert!(calls.contains("vsockv-shim stop --upstream vsock:16:6379 --timeout 300\n"));
+    assert!(calls.matches("vsockv-shim stop").count() >= 2);
+    Ok(())
+}
+
+#[test]
+fn an_enclave_is_ended_if_nobody_answers_and_with_failure_if_it_never_saves() -> Result<()> {
+    for (trouble, succeeds) in [("no-server", true), ("fail-stop", false)] {
+        let mocks = Mocks::new()?;
+        fs::write(mocks.path(trouble), "")?;
+        fs::write(mocks.path("vsockv.eif"), "")?;
+        let variables = [("VSOCKV_STOP_SECONDS", "1")];
+        let script = mocks.spawn_with(&variables, "run-enclave", &["vsockv.eif"])?;
+        script.wait_for_log("+ sleep")?;
+        assert_eq!(script.terminate()?.success(), succeeds);
+        assert_eq!(script.log()?.contains("had not saved"), !succeeds);
+        assert!(!mocks.path("enclave").exists());
+    }
     Ok(())
 }

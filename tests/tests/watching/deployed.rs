@@ -43,7 +43,7 @@ fn every_metric_that_they_name_is_served_and_in_the_manual() -> Result<()> {
 fn the_probes_ask_for_paths_that_exist() -> Result<()> {
     let (_stack, http) = watched(&[])?;
     let pod = include_str!("../../../deploy/kubernetes/vsockv.yaml");
-    let unit = include_str!("../../../deploy/systemd/vsockv-shim.service");
+    let unit = include_str!("../../../deploy/systemd/vsockv-enclave.service");
     for (file, before, expected) in [
         (pod, "readinessProbe:", "ready\n"),
         (pod, "livenessProbe:", "live\n"),
