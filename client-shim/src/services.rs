@@ -15,9 +15,9 @@ use std::time::Duration;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{Instant, sleep};
 use tracing::{info, warn};
-use vsockv_link::service::{Service, ServiceLink, spawn_provider};
+use vsockv_link::service::{STORAGE_TAKEN, Service, ServiceLink, spawn_provider};
 use vsockv_link::storage::{Directory, Lane};
-use vsockv_link::{Address, Preface, Transport, TransportError, spawn_runtime};
+use vsockv_link::{Address, LinkError, Preface, Transport, TransportError, spawn_runtime};
 
 use crate::lane::{back_off, stopped};
 use crate::{Options, egress};
@@ -165,7 +165,13 @@ impl Keeper {
 
     fn report_down(&mut self, cause: &TransportError) {
         let (upstream, trouble) = (&self.upstream, Some(cause.to_string()));
-        if std::mem::replace(&mut self.last_trouble, trouble) != self.last_trouble {
+        if matches!(cause, TransportError::Link(LinkError::Farewell(why)) if why == STORAGE_TAKEN) {
+            // If it went on trying, it could win at the next restart, with old data or none.
+            self.preface.offers_storage = false;
+            warn!(
+                "--dir stays unused, as {STORAGE_TAKEN}; to use it, stop that shim and restart this one"
+            );
+        } else if std::mem::replace(&mut self.last_trouble, trouble) != self.last_trouble {
             warn!("services are not attached to {upstream}: {cause}; trying again");
         }
     }

@@ -21,3 +21,6 @@ pub use provider::{is_open, pipe, spawn_provider};
 pub use verdict::Verdict;
 
 pub use crate::framing::Service;
+
+/// The exact reason with which a server ends a link that brings a second directory.
+pub const STORAGE_TAKEN: &str = "another shim already keeps this server's files";

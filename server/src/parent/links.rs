@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use tokio::sync::{mpsc, watch};
 use tokio::task::JoinSet;
 use tracing::{info, warn};
-use vsockv_link::service::{Service, ServiceLink};
+use vsockv_link::service::{STORAGE_TAKEN, Service, ServiceLink};
 use vsockv_link::{Link, Transport, spawn_runtime};
 
 use super::Desk;
@@ -18,8 +18,6 @@ use crate::serve::{Ration, STOPPING};
 /// A shim has one, and so has each stop request.
 const LINKS_MAX: usize = 16;
 const FULL: &str = "the server has too many service links";
-const TAKEN: &str =
-    "another shim already keeps this server's files; stop that one, or run this one without --dir";
 const REPLACED: &str = "a newer link has brought the same directory";
 
 /// The thread, as the workers see it. Dropping this stops it.
@@ -138,7 +136,7 @@ impl Host {
             match service {
                 Service::Storage(lane, directory) => {
                     if !was_keeper && !self.admit(number, directory, peer) {
-                        return TAKEN.into();
+                        return STORAGE_TAKEN.into();
                     }
                     was_keeper = true;
                     self.desk.lanes[lane as usize].put(pipe);
@@ -159,9 +157,11 @@ impl Host {
                 link_number,
                 directory,
             }));
-            if self.lines.allows() {
-                info!("storage is attached from {peer}");
-            }
+        }
+        match (self.lines.allows(), is_free) {
+            (true, true) => info!("storage is attached from {peer}"),
+            (true, false) => warn!("refused storage from {peer}: {STORAGE_TAKEN}"),
+            (false, _) => {}
         }
         is_free
     }
