@@ -50,6 +50,11 @@ impl KmsError {
     pub(super) fn of_connection(destination: String, cause: io::Error) -> Self {
         match cause.get_ref().and_then(|inner| inner.downcast_ref()) {
             Some(rustls::Error::InvalidCertificate(_)) => Self::Certificate(destination, cause),
+            // The text that rustls has for it is meant for programmers.
+            _ if cause.kind() == ErrorKind::UnexpectedEof => Self::Connection(
+                destination,
+                io::Error::other("it ended before a whole reply"),
+            ),
             _ => Self::Connection(destination, cause),
         }
     }
