@@ -45,7 +45,7 @@ pub(crate) struct Channel {
     /// What the engine has read since it last gave text, and so may still hold.
     undigested_bytes: usize,
     document: Option<oneshot::Receiver<Answer>>,
-    /// It has run no request but ATTEST, so it may still become a tunnel.
+    /// It has run no request but ATTEST and SEAL POSITION, so it may still become a tunnel.
     is_fresh: bool,
     outgoing: Outgoing,
 }
@@ -216,7 +216,9 @@ impl Channel {
     /// Asks for a document if the last of the `requests` that have just run is ATTEST.
     fn request_document(&mut self, session: &mut Session, requests: usize) {
         let nonce = session.take_attestation_request();
-        self.is_fresh &= requests <= usize::from(nonce.is_some());
+        if self.is_fresh && requests > 0 {
+            self.is_fresh = requests == 1 && (nonce.is_some() || session.has_asked_for_position());
+        }
         if let Engine::Here(connection) = &self.engine
             && let Some((nonce, keys)) = nonce.zip(self.keys.as_deref())
         {

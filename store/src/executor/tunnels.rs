@@ -9,6 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::Executor;
 use crate::clients::Rank;
+use crate::commands::CommandId;
 use crate::session::Session;
 use crate::store::Store;
 
@@ -115,6 +116,12 @@ impl Session {
     /// Whether it has yet to log in, or to be let in without a password.
     pub fn is_anonymous(&self) -> bool {
         self.client.login.is_anonymous || !self.client.login.is_authenticated
+    }
+
+    /// Whether its last request was SEAL POSITION, which a tunnel may send before its link.
+    pub fn has_asked_for_position(&self) -> bool {
+        let command = CommandId(self.client.record.last_command.load(Relaxed)).command();
+        command.is_some_and(|command| command.name == "seal|position")
     }
 
     /// Whether it is open, and all that it has sent has been answered.
