@@ -2,6 +2,7 @@
 //!
 //! Secrets are written only to a stream that the dialer has proved, and each request has its own.
 
+use std::mem;
 use std::path::{Path, PathBuf};
 use std::pin::{Pin, pin};
 use std::time::Duration;
@@ -9,7 +10,7 @@ use std::time::Duration;
 use anyhow::{Context, anyhow, bail};
 use tokio::time::{Instant, sleep};
 use tracing::info;
-use vsockv_client::dial::Stream;
+use vsockv_client::dial::{DialError, Stream};
 use zeroize::Zeroizing;
 
 use crate::exchange::{self, Answer};
@@ -79,7 +80,7 @@ pub(crate) async fn unlock(flags: &Unlock, stop: impl Future<Output = ()>) -> an
     // A locked server has no position yet, so it makes that check itself, as it loads.
     request.extend(upstream.min_position.as_deref());
     let dialer = upstream.dialer_of_any_history()?;
-    let deadline = Instant::now() + upstream.timeout();
+    let (deadline, mut has_retried) = (Instant::now() + upstream.timeout(), false);
     loop {
         let mut stream = unless_stopped(dialer.dial(), &mut stop).await?;
         let answer = owner.ask(&mut stream, &request, "load its data", &mut stop);
@@ -92,6 +93,9 @@ pub(crate) async fn unlock(flags: &Unlock, stop: impl Future<Output = ()>) -> an
         };
         if exchange::code(&error) != "TRYAGAIN" || Instant::now() + RETRY_PAUSE >= deadline {
             bail!("{}", refusal(&error));
+        }
+        if !mem::replace(&mut has_retried, true) {
+            info!("trying again until --timeout, since the server said: {error}");
         }
         sleep(RETRY_PAUSE).await;
     }
@@ -145,7 +149,7 @@ impl Owner {
 }
 
 async fn unless_stopped(
-    dialing: impl Future<Output = Result<Stream, vsockv_client::dial::DialError>>,
+    dialing: impl Future<Output = Result<Stream, DialError>>,
     stop: &mut Pin<&mut impl Future<Output = ()>>,
 ) -> anyhow::Result<Stream> {
     tokio::select! {

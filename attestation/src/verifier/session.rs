@@ -41,7 +41,8 @@ pub struct Proof {
     pub document: Verified,
     /// Changes whenever the server starts.
     pub boot_id: [u8; 16],
-    /// This boot's CA. As a client's only trust anchor, it admits this server and no other.
+    /// The server's CA. As a client's only trust anchor, it admits this boot and no other, or
+    /// whatever can unseal the data if the server stores its TLS identity.
     pub ca: CertificateDer<'static>,
 }
 

@@ -29,6 +29,9 @@ Examples:
 
 The third checks a server that runs with --attestation simulated:DIR.
 
+With --min-position, every session also checks that the server's stored data is no older than
+that position, which `vsockv attest` prints.
+
 The tunnel holds no password: each client sends its own AUTH. If --cert names a user of the
 server, then whoever can connect to the tunnel is that user.";
 

@@ -9,13 +9,15 @@ use vsockv_tests::programs::{find_tool, output_of};
 use vsockv_tests::{PATIENCE, Process, Program};
 
 /// The words typed after a program's name, and what the last of them must become.
-const COMPLETIONS: [(Program, &str, &str); 6] = [
+const COMPLETIONS: [(Program, &str, &str); 8] = [
     (Program::Server, "--maxcli", "--maxclients"),
     (Program::Server, "--port 1 --tls-requ", "--tls-required"),
     (Program::Server, "--tls-auth-clients opt", "optional"),
     (Program::Shim, "--upst", "--upstream"),
     (Program::Cli, "att", "attest"),
     (Program::Cli, "attest --write-c", "--write-ca"),
+    (Program::Cli, "unlock --own", "--owner-file"),
+    (Program::Cli, "tunnel --min-p", "--min-position"),
 ];
 
 /// Each of these gets the completion script and the typed line, and prints the completion.
