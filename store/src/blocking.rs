@@ -30,7 +30,9 @@ pub(crate) struct Waiter {
     /// It is also run again when its key is deleted or becomes another kind.
     pub(crate) minds_absence: bool,
     pub(crate) deadline: Option<Moment>,
-    pub(crate) on_timeout: fn(&mut Replies),
+    pub(crate) on_timeout: Mutex<fn(&mut Replies)>,
+    /// It waits for the server's own work, and is answered even if it has hung up or not logged in.
+    pub(crate) is_errand: bool,
     /// As the client sent it.
     pub(crate) request: Words,
     /// What is run again in its place, if that differs.
@@ -49,6 +51,8 @@ pub(crate) enum Fate {
     Waiting,
     /// With its reply, and the number of pieces of mail that had come before it.
     Served(Replies, usize),
+    /// By another thread, for a request that waits for no key.
+    Answered(Replies),
     TimedOut,
     /// By CLIENT UNBLOCK with ERROR.
     Interrupted,

@@ -10,6 +10,7 @@
 //! | `keyspace` | holds the keys: entries, shards, locking, expiry, scanning |
 //! | `types` | the data structures of collections |
 //! | `memory` | counts what is in use, and keeps that under `maxmemory` |
+//! | `effects`, `persistence` | what each change did; the records of logs and snapshots, and when those are due |
 //! | `commands` | the command table and the handlers |
 //! | `access` | users, their passwords and rules, and the log of refusals |
 //! | `config` | the directives and their values |
@@ -45,6 +46,7 @@ mod commands;
 mod config;
 mod diagnostics;
 mod double;
+mod effects;
 mod executor;
 mod gate;
 mod gauges;
@@ -59,6 +61,7 @@ mod manual;
 mod memory;
 mod pace;
 mod panics;
+mod persistence;
 mod pubsub;
 mod resp;
 #[cfg(feature = "scripting")]
@@ -86,6 +89,9 @@ pub use executor::summary::Summary;
 pub use executor::tunnels::Carrier;
 pub use keyspace::Backlog;
 pub use panics::{Panic, contain};
+pub use persistence::{
+    Answer, Errand, LoadError, Loader, LogStart, Piece, Position, Snapshot, Stop, StoreId, Work,
+};
 pub use resp::{Arguments, Parsed, Parser, ProtocolError, Replies};
 pub use session::{Ending, Session};
 pub use shutdown::Shutdown;

@@ -5,11 +5,10 @@
 //! time leaves the keys sound. One while it is changing halts the store.
 //!
 //! Unwinding releases locks long before the panic is caught. So every lock that hides a change
-//! carries a [`Seal`], which halts the store first, and whoever gets a shard's lock after that
+//! halts the store before it opens, and whoever gets a shard's lock after that
 //! unwinds too. A request pays two stores to a thread-local flag, and two loads for each lock.
 
 use std::cell::Cell;
-use std::ops::Deref;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -86,22 +85,11 @@ impl Integrity {
         }
     }
 
+    /// Call this while unwinding, before a lock opens.
     #[cold]
-    fn judge_unwinding(&self) {
+    pub(crate) fn judge_unwinding(&self) {
         if is_changing() && !CAME_UNWINDING.get() {
             self.is_lost.store(true, Relaxed);
-        }
-    }
-}
-
-/// Must be dropped before the lock that it goes with, and so be declared before it.
-pub(crate) struct Seal<I: Deref<Target = Integrity>>(pub(crate) I);
-
-impl<I: Deref<Target = Integrity>> Drop for Seal<I> {
-    #[inline]
-    fn drop(&mut self) {
-        if thread::panicking() {
-            self.0.judge_unwinding();
         }
     }
 }
@@ -109,14 +97,14 @@ impl<I: Deref<Target = Integrity>> Drop for Seal<I> {
 impl Store {
     /// Whether a panic has interrupted a change. No key can be reached after that.
     pub fn has_halted(&self) -> bool {
-        self.keyspace.integrity.is_lost()
+        self.keyspace.journal.integrity.is_lost()
     }
 
     /// Tidies up after a panic, and asks for a stop if the store has halted.
     #[cold]
     pub fn recover(&self, panic: Panic) {
         if panic.was_changing {
-            self.keyspace.integrity.is_lost.store(true, Relaxed);
+            self.keyspace.journal.integrity.is_lost.store(true, Relaxed);
         }
         if self.has_halted() {
             self.shutdown.raise(Shutdown::Orderly);

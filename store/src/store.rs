@@ -17,6 +17,7 @@ use crate::gauges::Gauges;
 use crate::hold::Hold;
 use crate::keyspace::Keyspace;
 use crate::memory::Budget;
+use crate::persistence::{Brake, Persistence};
 use crate::pubsub::Hub;
 use crate::shutdown::ShutdownSignal;
 use crate::stats::Stats;
@@ -63,6 +64,7 @@ pub struct ProcessFacts {
 pub struct Store {
     pub(crate) keyspace: Keyspace,
     pub(crate) budget: Budget,
+    pub(crate) persistence: Persistence,
     pub(crate) gate: Arc<Gate>,
     pub(crate) timers: Timers,
     #[cfg(feature = "scripting")]
@@ -96,8 +98,10 @@ impl Store {
         clients.follow(&settings);
         let budget = Budget::default();
         budget.follow(&settings);
+        (keyspace.journal.brakes).set(Brake::Loading, settings.storage.seal_key.is_some());
         Self {
-            gate: Gate::new(settings.workers.get().into(), &keyspace.integrity),
+            persistence: Persistence::new(&settings, now),
+            gate: Gate::new(settings.workers.get().into(), &keyspace.journal),
             keyspace,
             budget,
             timers: Timers::default(),
@@ -156,6 +160,8 @@ impl Store {
         if changed.log_level != settings.log_level {
             self.host.change_log_level(changed.log_level);
         }
+        self.follow_storage_options(&changed.storage);
+        self.record_users(&settings.users, &changed.users);
         *settings = changed;
         self.settings_version.fetch_add(1, Release);
         Ok(())

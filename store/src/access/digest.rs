@@ -18,22 +18,7 @@ impl Digest {
 
     /// Reads exactly 64 hexadecimal digits in lower case.
     pub(crate) fn parse(text: &[u8]) -> Option<Self> {
-        let value = |digit: u8| match digit {
-            b'0'..=b'9' => Some(digit - b'0'),
-            b'a'..=b'f' => Some(digit - b'a' + 10),
-            _ => None,
-        };
-        let (pairs, []) = text.as_chunks::<2>() else {
-            return None;
-        };
-        let bytes = pairs
-            .iter()
-            .map(|&[high, low]| Some(value(high)? << 4 | value(low)?));
-        bytes
-            .collect::<Option<Vec<u8>>>()?
-            .try_into()
-            .ok()
-            .map(Self)
+        parse_hex(text).map(Self)
     }
 
     pub(crate) fn to_hex(self) -> String {
@@ -60,4 +45,18 @@ impl fmt::Debug for Digest {
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// Reads exactly two hexadecimal digits in lower case for each byte.
+pub(crate) fn parse_hex<const LENGTH: usize>(text: &[u8]) -> Option<[u8; LENGTH]> {
+    let value = |digit: u8| match digit {
+        b'0'..=b'9' => Some(digit - b'0'),
+        b'a'..=b'f' => Some(digit - b'a' + 10),
+        _ => None,
+    };
+    let mut bytes = [0; LENGTH];
+    for (byte, &[high, low]) in bytes.iter_mut().zip(text.as_chunks().0) {
+        *byte = value(high)? << 4 | value(low)?;
+    }
+    (text.len() == 2 * LENGTH).then_some(bytes)
 }

@@ -16,7 +16,7 @@ mod user;
 mod users;
 
 pub(crate) use deadlines::{Awaited, Deadlines, Ticket};
-pub(crate) use digest::{Digest, hex};
+pub(crate) use digest::{Digest, hex, parse_hex};
 pub(crate) use log::{Log, Reason, Refusal};
 pub(crate) use login::Login;
 pub(crate) use rules::{RuleError, is_user_name, join_selectors};

@@ -139,19 +139,37 @@ impl User {
 
     /// The `user` directive that makes this user.
     pub(crate) fn describe(&self) -> Vec<u8> {
-        let mut words = vec![b"user".to_vec(), self.name.clone()];
-        words.extend(self.flags().into_iter().map(Vec::from));
-        words.extend(
-            self.passwords
-                .iter()
-                .map(|hash| format!("#{}", hash.to_hex()).into_bytes()),
-        );
+        let mut words = vec![b"user".to_vec(), self.name.clone(), self.own_rules()];
+        words.extend((self.selectors.iter()).map(|s| [b"(", &s.describe()[..], b")"].concat()));
+        words.join(&b' ')
+    }
+
+    /// Its rules, with a further line for each selector. Unlike a directive, that needs no quotes.
+    pub(crate) fn stored_rules(&self) -> Vec<u8> {
+        let selectors = self.selectors.iter().map(Selector::describe);
+        Vec::from_iter([self.own_rules()].into_iter().chain(selectors)).join(&b'\n')
+    }
+
+    /// Applies what `stored_rules` gave to a new user.
+    pub(super) fn apply_stored(&mut self, rules: &[u8]) -> Result<(), RuleError> {
+        for (index, line) in rules.split(|&byte| byte == b'\n').enumerate() {
+            let mut words = line.split(|&byte| byte == b' ');
+            if index == 0 {
+                words.try_for_each(|rule| self.apply(rule, false))?;
+            } else {
+                let selector = self.selectors.push_mut(Selector::new(false));
+                words.try_for_each(|rule| selector.apply(rule))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Those outside parentheses.
+    fn own_rules(&self) -> Vec<u8> {
+        let mut words = Vec::from_iter(self.flags().into_iter().map(Vec::from));
+        words
+            .extend((self.passwords.iter()).map(|hash| format!("#{}", hash.to_hex()).into_bytes()));
         words.push(self.root.describe());
-        words.extend(
-            self.selectors
-                .iter()
-                .map(|s| [b"(", &s.describe()[..], b")"].concat()),
-        );
         words.join(&b' ')
     }
 

@@ -79,6 +79,22 @@ impl Users {
         Ok(())
     }
 
+    /// Whether neither has changed since one was copied from the other.
+    pub(crate) fn is_same_as(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.by_name, &other.by_name)
+    }
+
+    /// The user that [`User::stored_rules`] describes, in the place of any with its name.
+    pub(crate) fn parse_stored(&self, name: &[u8], rules: &[u8]) -> Option<User> {
+        let id = self.get(name).map_or(self.last_id + 1, |user| user.id);
+        let mut user = User::new(id, name, false);
+        user.apply_stored(rules).ok().map(|()| user)
+    }
+
+    pub(crate) fn restore(&mut self, name: &[u8], rules: &[u8]) -> Option<()> {
+        self.parse_stored(name, rules).map(|user| self.put(user))
+    }
+
     /// What `requirepass` does.
     pub(crate) fn set_default_password(&mut self, password: Option<Digest>) {
         let mut user = User::clone(self.default_user());

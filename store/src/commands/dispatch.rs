@@ -91,6 +91,7 @@ impl Call<'_> {
         if !self.pass_limit(command)?
             || !self.pass_gate(command, is_queued)?
             || !self.pass_hold(command)
+            || !self.pass_brakes(command)?
         {
             self.client.pause = Some(Pause::Deferred);
             return Ok(None);

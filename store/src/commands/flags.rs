@@ -30,6 +30,10 @@ pub(crate) enum Flag {
     Unqueued,
     /// It is not called fast, yet takes as little time, so only a sample of its calls is timed.
     Brief,
+    /// It changes users, which are stored like keys.
+    ChangesUsers,
+    /// It changes settings, which must wait for the stored data.
+    Configures,
 }
 
 /// The flags that COMMAND shows.

@@ -38,7 +38,7 @@ impl Call<'_> {
     }
 
     #[cfg_attr(not(feature = "scripting"), expect(unused_variables))]
-    fn may_write(&self, command: &Command, request: Arguments<'_>) -> bool {
+    pub(super) fn may_write(&self, command: &Command, request: Arguments<'_>) -> bool {
         #[cfg(feature = "scripting")]
         if super::scripting::declared_flags(self, command, request)
             .is_some_and(|f| f.forbids_writes())

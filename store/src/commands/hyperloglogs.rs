@@ -68,13 +68,15 @@ fn pfadd(call: &mut Call<'_>) -> Outcome {
         call.arguments.skip(2).iter().map(sketch::mark_of),
     );
     let has_changed = match sketch_of(slot.entry())? {
-        Some(bytes) if sketch::is_dense(bytes) => slot.write_string(0, |bytes| {
-            let has_risen = marks
-                .filter(|&mark| sketch::raise_dense(bytes, mark))
-                .count()
-                > 0;
-            has_risen.then(|| sketch::mark_stale(bytes)).is_some()
-        }),
+        Some(bytes) if sketch::is_dense(bytes) => {
+            let spans = marks.clone().map(sketch::dense_span);
+            slot.write_string(0, spans.chain([sketch::CACHE_SPAN]), |bytes| {
+                let risen = marks.filter(|&mark| sketch::raise_dense(bytes, mark));
+                (risen.count() > 0)
+                    .then(|| sketch::mark_stale(bytes))
+                    .is_some()
+            })
+        }
         stored => {
             let mut bytes = stored.map_or_else(sketch::empty, Vec::from);
             let has_changed = raise_all(call, &mut bytes, marks)? || stored.is_none();
@@ -106,7 +108,7 @@ fn count_and_cache(slot: &mut Slot<'_>) -> Outcome<u64> {
         return Ok(count);
     }
     let count = sketch::estimate(&registers_of(bytes)?);
-    slot.write_string(0, |bytes| {
+    slot.write_string(0, Some(sketch::CACHE_SPAN), |bytes| {
         sketch::set_cached_count(bytes, count);
         true
     });

@@ -42,6 +42,7 @@ mod server;
 mod sets;
 mod sorted_sets;
 mod spec;
+mod storing;
 mod streams;
 mod strings;
 pub(crate) mod table;
@@ -58,6 +59,7 @@ pub(crate) use key_spec::KeyFlag;
 #[cfg(feature = "scripting")]
 pub(crate) use server::REDIS_VERSION;
 pub(crate) use spec::Command;
+pub(crate) use storing::LOADING;
 pub(crate) use table::{CommandId, Found};
 pub(crate) use usher::Usher;
 
@@ -80,6 +82,7 @@ const GROUPS: &[(&str, &[Command])] = &[
     ("scripting", scripting::COMMANDS),
     ("connection", connection::COMMANDS),
     ("server", server::COMMANDS),
+    ("server", server::saving::COMMANDS),
     ("server", keys::DATABASE_COMMANDS),
     ("server", server::standalone::COMMANDS),
     ("cluster", cluster::COMMANDS),

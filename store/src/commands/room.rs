@@ -2,6 +2,7 @@
 
 use super::spec::Flag;
 use super::{Call, Command, CommandError, Context, Outcome};
+use crate::effects::draft;
 use crate::keyspace::{Entry, Slot, Text};
 use crate::memory::Room;
 use crate::resp::Arguments;
@@ -22,8 +23,8 @@ impl Call<'_> {
 
     fn await_room(&mut self, command: &Command) -> Outcome<bool> {
         let store = self.store;
-        // A bar or a pause holds up a write anyway, and it is judged when it comes back.
-        if !self.pass.enter(&store.gate) || self.is_paused() {
+        // A bar, a pause or a load holds up a write anyway, and it is judged when it comes back.
+        if store.is_loading() || !self.pass.enter(&store.gate) || self.is_paused() {
             return Ok(true);
         }
         match store.make_room(self.keyspace(), &self.settings.memory, self.now) {
@@ -60,6 +61,8 @@ impl Call<'_> {
     #[inline]
     pub(super) fn check_ceiling(&self, command: &Command) -> Outcome {
         match command.flags.has(Flag::DenyOom) {
+            // The effects of a script pile up even while its keys do not.
+            true if self.store.keyspace.journal.is_on() => self.reserve(draft::len()),
             true => self.reserve(0),
             false => Ok(()),
         }

@@ -8,6 +8,7 @@ use super::{Call, CommandError, Context, Outcome};
 use crate::blocking::{Fate, Waiter};
 use crate::keyspace::{Kind, LockedKeys, Slot};
 use crate::long_double::LongDouble;
+use crate::persistence::Answer;
 use crate::resp::{Arguments, Replies, Words, parse_integer};
 use crate::session::Pause;
 use crate::time::Moment;
@@ -24,6 +25,7 @@ pub(super) struct Wait<'a> {
     /// See [`Waiter::minds_absence`].
     pub(super) minds_absence: bool,
     pub(super) on_timeout: fn(&mut Replies),
+    is_errand: bool,
 }
 
 impl<'a> Wait<'a> {
@@ -35,6 +37,7 @@ impl<'a> Wait<'a> {
             request: None,
             minds_absence: false,
             on_timeout: Replies::null_array,
+            is_errand: false,
         }
     }
 }
@@ -113,7 +116,8 @@ impl Call<'_> {
             keys: wait.keys.iter().map(|key| (database, key.into())).collect(),
             minds_absence: wait.minds_absence,
             deadline: wait.deadline,
-            on_timeout: wait.on_timeout,
+            on_timeout: Mutex::new(wait.on_timeout),
+            is_errand: wait.is_errand,
             request: self.arguments.iter().collect(),
             rewritten: wait.request,
             spent: Mutex::default(),
@@ -138,9 +142,30 @@ impl Call<'_> {
         self.client.pause = Some(Pause::Blocked(waiter));
     }
 
-    /// Makes the client wait for something that never comes.
-    pub(super) fn wait_in_vain(&mut self, deadline: Option<Moment>, on_timeout: fn(&mut Replies)) {
+    /// Makes the client wait for no key. If it does wait, another thread may answer it.
+    pub(super) fn wait_in_vain(
+        &mut self,
+        deadline: Option<Moment>,
+        on_timeout: fn(&mut Replies),
+    ) -> Option<Answer> {
         let wait = Wait::new(self.arguments.take(0), Kind::String, deadline);
-        self.block(&mut self.lock_keys([]), Wait { on_timeout, ..wait });
+        self.wait_without_keys(Wait { on_timeout, ..wait })
+    }
+
+    /// Makes the client wait for an answer that is sure to come.
+    pub(super) fn await_answer(&mut self) -> Option<Answer> {
+        self.wait_without_keys(Wait {
+            is_errand: true,
+            on_timeout: |reply| reply.error(b"UNBLOCKED the work goes on without this client"),
+            ..Wait::new(self.arguments.take(0), Kind::String, None)
+        })
+    }
+
+    fn wait_without_keys(&mut self, wait: Wait<'_>) -> Option<Answer> {
+        self.block(&mut self.lock_keys([]), wait);
+        match &self.client.pause {
+            Some(Pause::Blocked(waiter)) => Some(Answer(Arc::clone(waiter))),
+            _ => None,
+        }
     }
 }

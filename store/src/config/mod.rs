@@ -30,4 +30,5 @@ pub(crate) use events::{EventClass, KeyspaceEvents};
 pub(crate) use memory::{MemoryOptions, Policy, Victim};
 pub(crate) use setting::Setting;
 pub use settings::{Attestation, ClientCertificates, LogLevel, Settings};
+pub(crate) use storage::NEEDS_KEY;
 pub use storage::{Fsync, SealKey, StorageOptions};

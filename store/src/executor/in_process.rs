@@ -41,6 +41,6 @@ impl Executor {
 impl Session {
     /// Whether a request has yet to be answered. Its waker is woken when it may go on.
     pub fn is_waiting(&self) -> bool {
-        self.client.pause.is_some()
+        self.client.pause.is_some() || self.replies.is_withholding()
     }
 }

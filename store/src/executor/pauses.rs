@@ -7,6 +7,7 @@ use super::Executor;
 use crate::blocking::{Fate, Waiter};
 use crate::commands::{Call, Context, Usher};
 use crate::gate::Pass;
+use crate::persistence::Brake;
 use crate::resp::Words;
 use crate::session::{Pause, Session};
 use crate::time::Time;
@@ -21,6 +22,7 @@ impl Executor {
             self.end_slice(session);
             return 0;
         }
+        self.release_replies(session);
         if session.client.record.mailbox.has_mail() && session.is_open() {
             self.forward_mail(session, now);
         }
@@ -103,15 +105,26 @@ impl Executor {
         match fate {
             // Whoever served it has also accounted for it.
             Fate::Served(replies, earlier_mail) => {
+                if (self.store.keyspace.journal.brakes.now()).has(Brake::RepliesWait) {
+                    session.replies.withhold();
+                    session.client.promise.has_written = true;
+                }
                 (session.client).deliver_mail(earlier_mail, &mut session.replies);
                 session.replies.take_over(replies);
+            }
+            Fate::Answered(reply) => {
+                let has_failed = reply.chunks_up_to(1).any(|start| start == b"-");
+                session.replies.append(&reply);
+                self.follow_up(session, now, |call| {
+                    call.close_account_of(waiter, has_failed)
+                });
             }
             Fate::Interrupted => {
                 self.reply_error(session, "UNBLOCKED client unblocked via CLIENT UNBLOCK");
                 self.follow_up(session, now, |call| call.close_account_of(waiter, true));
             }
             _ => {
-                (waiter.on_timeout)(&mut session.replies);
+                (waiter.on_timeout.lock())(&mut session.replies);
                 self.follow_up(session, now, |call| call.close_account_of(waiter, false));
             }
         }

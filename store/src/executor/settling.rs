@@ -11,6 +11,7 @@ impl Executor {
         self.store.keyspace.ledger.post(&self.counters.unposted);
         self.store.tracking().broadcast();
         self.deliver_mail(session);
+        self.release_replies(session);
         let held_bytes = session.unfinished.len().max(session.parser.index_bytes())
             + session.client.held_bytes();
         let is_stopped = session.client.ending == Some(Ending::QueryLimit);
@@ -25,6 +26,14 @@ impl Executor {
         }
         session.parser.trim();
         session.publish_sizes();
+    }
+
+    /// A transaction or a script that is parked has no record yet.
+    #[inline]
+    pub(super) fn release_replies(&self, session: &mut Session) {
+        if session.replies.is_withholding() && !session.client.is_parked() {
+            (self.store).release_replies(&mut session.client, &mut session.replies);
+        }
     }
 
     #[inline]

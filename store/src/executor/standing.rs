@@ -63,7 +63,8 @@ impl Executor {
         let settings = self.store.settings();
         for (awaited, record) in overdue {
             let is_kept_out = !settings.users.is_open() || settings.protects_from(&record.peer);
-            if awaited == Awaited::Tls || is_kept_out {
+            let is_owner = record.waiter().is_some_and(|waiter| waiter.is_errand);
+            if awaited == Awaited::Tls || (is_kept_out && !is_owner) {
                 record.kill(Kill::Overdue);
             }
         }

@@ -126,7 +126,7 @@ impl Session {
 
     /// Whether it is open, and all that it has sent has been answered.
     pub fn is_at_rest(&self) -> bool {
-        let is_answered = self.unfinished.is_empty() && self.replies.is_empty();
+        let is_answered = self.unfinished.is_empty() && self.replies.waiting_bytes() == 0;
         self.is_open() && self.client.is_ready() && is_answered
     }
 }

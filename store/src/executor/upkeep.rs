@@ -20,12 +20,21 @@ impl Executor {
         self.refresh_settings();
         self.store.clients.make_round(&self.settings, now);
         self.store.gate.mind_line(now);
+        let is_clearing = (self.store.keyspace).mind_capture(self.settings.storage.timeout, now);
+        let least = if is_clearing {
+            Backlog::Large
+        } else {
+            Backlog::None
+        };
         let mut pass = Pass::outside(self.gate_lane);
-        if !pass.enter(&self.store.gate) || self.store.hold.is_in_force(now) {
-            return Backlog::None;
+        if self.store.is_loading()
+            || !pass.enter(&self.store.gate)
+            || self.store.hold.is_in_force(now)
+        {
+            return least;
         }
         let view = self.store.keyspace.view(now.millis(), &self.counters);
-        let backlog = self.reclaim(view, now);
+        let backlog = self.reclaim(view, now).max(least);
         let backlog = backlog.max(self.store.mind_memory(view, &self.settings.memory, now));
         self.serve_after_expiry(&mut pass, now);
         self.store.keyspace.ledger.post(&self.counters.unposted);

@@ -17,7 +17,8 @@ use parking_lot::{ArcRwLockReadGuard, ArcRwLockWriteGuard, Mutex, RawRwLock, RwL
 use self::line::Line;
 pub(crate) use self::line::Place;
 use crate::clients::ClientRecord;
-use crate::panics::{Integrity, Seal};
+use crate::effects::draft;
+use crate::persistence::Journal;
 use crate::time::Time;
 
 /// Keeps each lane's lock on a cache line of its own.
@@ -31,7 +32,7 @@ pub(crate) struct Gate {
     lanes_given: AtomicUsize,
     is_barred: AtomicBool,
     queue: Mutex<Queue>,
-    integrity: Arc<Integrity>,
+    journal: Arc<Journal>,
 }
 
 #[derive(Default)]
@@ -62,29 +63,33 @@ enum Hold {
         _lane: ArcRwLockReadGuard<RawRwLock, Lane>,
     },
     Sole {
-        _seal: Seal<Arc<Integrity>>,
+        _seal: Seal,
         _lanes: Vec<ArcRwLockWriteGuard<RawRwLock, Lane>>,
     },
     Barring(Bar),
 }
 
 pub(crate) struct Bar {
-    _seal: Seal<Arc<Integrity>>,
+    _seal: Seal,
     _lifter: Lifter,
     raised: Instant,
 }
+
+/// A shut gate hides the changes of commands that have released their keys, and makes them one
+/// record. This must be dropped before the gate opens, on the thread that shut it.
+struct Seal(Arc<Journal>);
 
 /// Lifts the bar when it is dropped.
 struct Lifter(Arc<Gate>);
 
 impl Gate {
-    pub(crate) fn new(lanes: usize, integrity: &Arc<Integrity>) -> Arc<Self> {
+    pub(crate) fn new(lanes: usize, journal: &Arc<Journal>) -> Arc<Self> {
         Arc::new(Self {
             lanes: (0..lanes).map(|_| Arc::default()).collect(),
             lanes_given: AtomicUsize::new(0),
             is_barred: AtomicBool::new(false),
             queue: Mutex::default(),
-            integrity: Arc::clone(integrity),
+            journal: Arc::clone(journal),
         })
     }
 
@@ -97,9 +102,9 @@ impl Gate {
         self.is_barred.load(Acquire)
     }
 
-    /// A shut gate hides the changes of commands that have released their keys.
-    fn seal(&self) -> Seal<Arc<Integrity>> {
-        Seal(Arc::clone(&self.integrity))
+    fn seal(&self) -> Seal {
+        draft::extend();
+        Seal(Arc::clone(&self.journal))
     }
 
     pub(crate) fn advise(&self, client: &Arc<ClientRecord>, place: &mut Place) -> Advice {
@@ -233,6 +238,13 @@ impl Pass {
 
     pub(crate) fn leave(&mut self) {
         self.hold = Hold::Outside;
+    }
+}
+
+impl Drop for Seal {
+    fn drop(&mut self) {
+        draft::end_extension();
+        self.0.before_unlock();
     }
 }
 

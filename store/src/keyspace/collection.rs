@@ -7,6 +7,7 @@ use super::entry::Entry;
 use super::slot::{Change, Slot};
 use super::value::{Content, ContentMut, Value};
 use super::{EventClass, Kind, WrongType};
+use crate::effects::{Field, Step, draft, write_entry};
 use crate::time::UnixMillis;
 
 /// Room for a few more elements, so that the copy of a packed form seldom grows at once.
@@ -61,6 +62,9 @@ impl<T> Default for Reading<'_, T> {
 pub(crate) struct Editor<'a, T> {
     draft: Draft<'a, T>,
     is_changed: bool,
+    /// Only in a way that is of no concern to WATCH or to caches.
+    is_changed_quietly: bool,
+    is_logged: bool,
     /// `None` while nobody asks for events.
     events: Option<Vec<&'static str>>,
 }
@@ -132,6 +136,24 @@ impl<T: Collection> Editor<'_, T> {
     pub(crate) fn changed(&mut self, event: &'static str) {
         self.is_changed = true;
         self.notify(event);
+    }
+
+    /// Says that a large form has changed, though not for WATCH or for caches.
+    pub(crate) fn changed_quietly(&mut self) {
+        self.is_changed_quietly = true;
+    }
+
+    #[inline]
+    pub(crate) fn is_logged(&self) -> bool {
+        self.is_logged
+    }
+
+    /// Each method that changes the elements calls this.
+    #[inline]
+    pub(crate) fn record(&self, step: Step<'_>) {
+        if self.is_logged {
+            draft::put(&step);
+        }
     }
 
     /// Sends an event for a change to a large form that is of no concern to WATCH or to caches.
@@ -225,21 +247,40 @@ impl Slot<'_> {
         }
         let class = EventClass::of(T::KIND);
         let mut events = self.wants_events(class).then(Vec::new);
-        let mut outcome = None;
+        let (mut outcome, mut stands, mut is_quiet) = (None, false, false);
+        let edit_span = self.view.is_logged().then(|| {
+            let start = draft::len();
+            self.record_edit(T::KIND);
+            start..draft::len()
+        });
         let has_displaced = self.change(|key, entry| {
             let deadline = entry.as_ref().and_then(|entry| entry.deadline());
             let mut editor = Editor {
                 draft: entry.map_or(Draft::InPlace(&mut []), Entry::draft),
                 is_changed: false,
+                is_changed_quietly: false,
+                is_logged: edit_span.is_some(),
                 events: events.take(),
             };
             outcome = Some(work(&mut editor));
             events = editor.events;
+            stands =
+                editor.is_changed || matches!(editor.draft, Draft::InPlace(_) | Draft::Stored(_));
+            is_quiet = editor.is_changed_quietly && !editor.is_changed;
             match editor.is_changed {
                 true => editor.draft.into_change(key, deadline),
                 false => Change::None,
             }
         });
+        if let Some(span) = edit_span {
+            draft::with(|draft| match stands && draft.len() > span.end {
+                true => Step::End {}.put(draft),
+                false => draft.truncate(span.start),
+            });
+        }
+        if is_quiet {
+            self.view.count_changes(1);
+        }
         for event in events.into_iter().flatten() {
             self.notify(class, event);
         }
@@ -259,11 +300,19 @@ impl Slot<'_> {
         let mut editor = Editor {
             draft: Draft::InPlace(&mut []),
             is_changed: false,
+            is_changed_quietly: false,
+            is_logged: false,
             events: None,
         };
         let outcome = build(&mut editor);
         let has_displaced = self.change(|key, _| editor.draft.into_change(key, None));
-        if self.entry().is_some() {
+        if has_displaced {
+            self.record_removal();
+        }
+        if let Some(entry) = self.entry() {
+            if self.view.is_logged() {
+                draft::with(|draft| write_entry(self.location.database, entry, draft, &mut |_| ()));
+            }
             self.notify(EventClass::of(T::KIND), event);
         } else if has_displaced {
             self.notify(EventClass::Generic, "del");

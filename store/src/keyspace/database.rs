@@ -6,23 +6,24 @@ use std::sync::atomic::{AtomicI64, AtomicUsize};
 
 use dashmap::DashMap;
 
+use super::capture::Debt;
 use super::entry::Entry;
 pub(super) use super::guard::ShardGuard;
 use super::hash::{KeyHasher, SHARD_COUNT};
-use crate::panics::Integrity;
+use crate::persistence::Journal;
 use crate::time::UnixMillis;
 
 pub(super) struct Database {
     map: DashMap<Entry, (), ahash::RandomState>,
-    integrity: Arc<Integrity>,
+    journal: Arc<Journal>,
     pub(super) tallies: Box<[Tally]>,
 }
 
 impl Database {
-    pub(super) fn new(hasher: &KeyHasher, integrity: &Arc<Integrity>) -> Self {
+    pub(super) fn new(hasher: &KeyHasher, journal: &Arc<Journal>) -> Self {
         Self {
             map: DashMap::with_hasher_and_shard_amount(hasher.0.clone(), SHARD_COUNT),
-            integrity: Arc::clone(integrity),
+            journal: Arc::clone(journal),
             tallies: (0..SHARD_COUNT).map(|_| Tally::default()).collect(),
         }
     }
@@ -30,14 +31,14 @@ impl Database {
     /// Whoever needs several shards locks them in ascending order of database, then of shard.
     #[inline]
     pub(super) fn lock(&self, shard: usize) -> ShardGuard<'_> {
-        ShardGuard::new(self.map.shards()[shard].write(), &self.integrity)
+        ShardGuard::new(self.map.shards()[shard].write(), &self.journal)
     }
 
     /// For work that can be skipped when another worker holds the shard.
     #[inline]
     pub(super) fn try_lock(&self, shard: usize) -> Option<ShardGuard<'_>> {
         let table = self.map.shards()[shard].try_write()?;
-        Some(ShardGuard::new(table, &self.integrity))
+        Some(ShardGuard::new(table, &self.journal))
     }
 
     pub(super) fn lock_all(&self) -> Vec<ShardGuard<'_>> {
@@ -79,6 +80,7 @@ pub(super) struct Tally {
     entry_bytes: AtomicUsize,
     /// No key or field of the shard expires before this; a sweep makes it exact.
     earliest_deadline: AtomicI64,
+    pub(super) debt: Debt,
 }
 
 impl Default for Tally {
@@ -89,6 +91,7 @@ impl Default for Tally {
             expiring_hashes: AtomicUsize::new(0),
             entry_bytes: AtomicUsize::new(0),
             earliest_deadline: AtomicI64::new(UnixMillis::MAX),
+            debt: Debt::default(),
         }
     }
 }
@@ -145,6 +148,7 @@ impl Tally {
         ] {
             ours.store(theirs.swap(ours.load(Relaxed), Relaxed), Relaxed);
         }
+        self.debt.swap(&other.debt);
         let ours = self.earliest_deadline.load(Relaxed);
         self.set_earliest_deadline(other.earliest_deadline.swap(ours, Relaxed));
     }

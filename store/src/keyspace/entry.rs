@@ -8,8 +8,8 @@
 //! more memory, and could not mix a `Value` with bytes in one allocation.
 //!
 //! Invariant: an `Entry` solely owns an allocation of `header.layout()`, in which every part that
-//! the header announces is initialised. The header's flags and lengths never change; its access
-//! bytes, which say nothing of the layout, may.
+//! the header announces is initialised. The header's kind, form and lengths never change; its mark
+//! and its access bytes, which say nothing of the layout, may.
 
 #![allow(unsafe_code)]
 
@@ -27,12 +27,14 @@ pub(super) const INLINE_MAX_BYTES: usize = 8 * 1024;
 
 const EXPIRES: u8 = 1;
 const BOXED: u8 = 2;
+/// See [`super::capture`].
+const MARK: u8 = 4;
 const KIND_SHIFT: u32 = 5;
 
 #[derive(Clone, Copy)]
 #[repr(C, align(8))]
 struct Header {
-    /// The top three bits are the kind. The spare ones are room for a snapshot mark.
+    /// The top three bits are the kind.
     flags: u8,
     /// An LRU clock or an LFU counter: see [`super::usage`].
     access: [u8; 3],
@@ -221,6 +223,18 @@ impl Entry {
         unsafe { self.0.as_mut() }.access = access;
     }
 
+    #[inline]
+    pub(super) fn mark(&self) -> bool {
+        self.header().flags & MARK != 0
+    }
+
+    #[inline]
+    pub(super) fn set_mark(&mut self, mark: bool) {
+        let flags = self.header().flags & !MARK | if mark { MARK } else { 0 };
+        // SAFETY: as in `set_access`.
+        unsafe { self.0.as_mut() }.flags = flags;
+    }
+
     /// The size of the entry's own allocation.
     pub(super) fn allocated_bytes(&self) -> usize {
         self.header().layout().size()
@@ -299,10 +313,12 @@ mod tests {
                 Entry::of_bytes(Kind::String, b"key", Some(1), vec![b'v'; value_length]);
             let size = entry.allocated_bytes();
             entry.set_access(u32::MAX - 1);
+            entry.set_mark(true);
             *entry.deadline_mut().unwrap() = -1;
             assert!(entry.overwrite(Kind::String, &vec![b'w'; value_length]));
             assert_eq!((entry.key(), entry.deadline()), (&b"key"[..], Some(-1)));
             assert!(entry.text().unwrap().bytes() == vec![b'w'; value_length]);
+            assert!(entry.mark());
             assert_eq!((entry.access(), entry.allocated_bytes()), (0xff_fffe, size));
         }
         assert!(

@@ -5,22 +5,28 @@ use std::ops::{Deref, DerefMut};
 use dashmap::RwLockWriteGuard;
 
 use super::table::Table;
-use crate::panics::{Integrity, Seal};
+use crate::persistence::Journal;
 
 /// Reads lock a shard exclusively too: they may expire a key, and a shared lock would cost the
 /// same atomic operation.
 pub(super) struct ShardGuard<'a> {
-    _seal: Seal<&'a Integrity>,
+    journal: &'a Journal,
     table: RwLockWriteGuard<'a, Table>,
 }
 
 impl<'a> ShardGuard<'a> {
     /// Unwinds if the store has halted.
     #[inline]
-    pub(super) fn new(table: RwLockWriteGuard<'a, Table>, integrity: &'a Integrity) -> Self {
-        integrity.check();
-        let _seal = Seal(integrity);
-        Self { _seal, table }
+    pub(super) fn new(table: RwLockWriteGuard<'a, Table>, journal: &'a Journal) -> Self {
+        journal.integrity.check();
+        Self { journal, table }
+    }
+}
+
+impl Drop for ShardGuard<'_> {
+    #[inline]
+    fn drop(&mut self) {
+        self.journal.before_unlock();
     }
 }
 

@@ -16,8 +16,8 @@ pub(crate) enum Kind {
 pub(crate) struct WrongType;
 
 impl Kind {
-    /// In the order of their numbers.
-    pub(super) const ALL: [Self; 6] = [
+    /// In the order of their numbers, which are stored.
+    pub(crate) const ALL: [Self; 6] = [
         Self::String,
         Self::List,
         Self::Set,

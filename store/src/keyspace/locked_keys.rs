@@ -55,6 +55,18 @@ impl LockedKeys<'_> {
         Slot::open(view, table, tally, location)
     }
 
+    /// Gives `target` the value and the expiry of another key, which is deleted without an event.
+    pub(crate) fn move_key(
+        &mut self,
+        source: (usize, &[u8]),
+        target: (usize, &[u8]),
+    ) -> Option<()> {
+        let entry = self.slot(source.0, source.1).take()?;
+        self.slot(target.0, target.1).set_from(source.0, &entry);
+        self.slot(source.0, source.1).record_removal();
+        Some(())
+    }
+
     /// [Reads](Slot::read) several keys, to be looked at together. It stops at the first entry
     /// that `check` refuses.
     pub(crate) fn read_all<'k, E>(

@@ -4,6 +4,7 @@
 //! several keys take all their locks first, in ascending order, as [`LockedKeys`]. Locks are not
 //! re-entrant, so a command holds one of the two at a time.
 
+mod capture;
 mod collection;
 mod compaction;
 mod database;
@@ -33,6 +34,8 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
+pub(crate) use self::capture::Capture;
+use self::capture::Captures;
 pub(crate) use self::collection::{Collection, Editor, Form, Reading};
 use self::database::{Database, Tally, Weight};
 use self::disposal::Disposal;
@@ -52,16 +55,18 @@ pub(crate) use self::usage::Usage;
 pub(crate) use self::value::Text;
 pub(crate) use self::walk::Position;
 pub(crate) use crate::config::EventClass;
+use crate::effects::{Effect, draft};
 use crate::memory::Ledger;
-use crate::panics::Integrity;
-use crate::stats::Counters;
+use crate::persistence::Journal;
+use crate::stats::{Counter, Counters};
 use crate::time::UnixMillis;
 
 pub(crate) struct Keyspace {
     /// Each is allocated when it is first written to or read by key.
     databases: Box<[OnceLock<Database>]>,
     hasher: KeyHasher,
-    pub(crate) integrity: Arc<Integrity>,
+    pub(crate) journal: Arc<Journal>,
+    captures: Arc<Captures>,
     pub(crate) observers: Observers,
     pub(crate) usage: Policy,
     /// The next shard for the expiry sweep, counted across databases.
@@ -76,10 +81,12 @@ pub(crate) struct Keyspace {
 
 impl Keyspace {
     pub(crate) fn new(database_count: usize) -> Self {
+        let journal = Arc::<Journal>::default();
         Self {
             databases: (0..database_count).map(|_| OnceLock::new()).collect(),
             hasher: KeyHasher::default(),
-            integrity: Arc::default(),
+            captures: Captures::new(&journal.brakes),
+            journal,
             observers: Observers::default(),
             usage: Policy::default(),
             sweep_cursor: Mutex::new(0),
@@ -98,6 +105,7 @@ impl Keyspace {
             origin: 0,
             keeps_expired: false,
             touches: false,
+            is_replay: false,
         }
     }
 
@@ -107,7 +115,7 @@ impl Keyspace {
 
     #[inline]
     fn database(&self, index: usize) -> &Database {
-        self.databases[index].get_or_init(|| Database::new(&self.hasher, &self.integrity))
+        self.databases[index].get_or_init(|| Database::new(&self.hasher, &self.journal))
     }
 
     #[inline]
@@ -145,6 +153,8 @@ pub(crate) struct View<'a> {
     keeps_expired: bool,
     /// Opening a key counts as a use of it.
     touches: bool,
+    /// It loads stored data: nothing expires, since the effects say what did, and no event is sent.
+    is_replay: bool,
 }
 
 impl<'a> View<'a> {
@@ -164,6 +174,32 @@ impl<'a> View<'a> {
     #[inline]
     pub(crate) fn touching(self, touches: bool) -> Self {
         Self { touches, ..self }
+    }
+
+    pub(crate) fn replaying(self) -> Self {
+        Self {
+            is_replay: true,
+            ..self
+        }
+    }
+
+    #[inline]
+    fn is_logged(self) -> bool {
+        self.keyspace.journal.is_on()
+    }
+
+    /// Call this with the locks that hide the change.
+    #[inline]
+    fn record(self, effect: Effect<'_>) {
+        if self.is_logged() {
+            draft::put(&effect);
+        }
+    }
+
+    /// `save` rules count only what clients have done.
+    #[inline]
+    fn count_changes(self, count: usize) {
+        (self.counters).add(Counter::Changes, if self.origin == 0 { 0 } else { count });
     }
 
     /// What all keys and their tables take.

@@ -61,19 +61,12 @@ impl Observers {
     }
 
     #[inline]
-    pub(super) fn notify(&self, location: Location<'_>, class: EventClass, event: &str) {
-        if self.wants_events(class) {
-            self.publish(location, event);
-        }
-    }
-
-    #[inline]
     fn wanted_events(&self) -> KeyspaceEvents {
         KeyspaceEvents(self.wanted_events.load(Relaxed))
     }
 
     #[cold]
-    fn publish(&self, location: Location<'_>, event: &str) {
+    pub(super) fn publish(&self, location: Location<'_>, event: &str) {
         self.tripwire.pass(event);
         let (wanted, key, event) = (self.wanted_events(), location.key, event.as_bytes());
         let mut digits = itoa::Buffer::new();

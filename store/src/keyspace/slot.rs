@@ -5,7 +5,8 @@ use std::ops::{Deref, DerefMut};
 use super::database::{ShardGuard, Tally, Weight};
 use super::entry::Entry;
 use super::table::{self, Place, Table};
-use super::{EventClass, Location, View};
+use super::{EventClass, Kind, Location, View};
+use crate::effects::Effect;
 use crate::panics;
 use crate::stats::Counter;
 use crate::time::UnixMillis;
@@ -65,9 +66,9 @@ impl<'a> Slot<'a> {
             if view.touches {
                 view.note_use(entry);
             }
-            if entry.has_expired(view.now) {
+            if entry.has_expired(view.now) && !view.is_replay {
                 slot.expire();
-            } else if entry.field_deadline().is_some_and(|at| view.now > at) {
+            } else if entry.field_deadline().is_some_and(|at| view.now > at) && !view.is_replay {
                 slot.expire_fields();
             }
         }
@@ -109,6 +110,14 @@ impl<'a> Slot<'a> {
 
     /// Sets or clears the expiry of the key, if it exists.
     pub(crate) fn set_deadline(&mut self, deadline: Option<UnixMillis>) {
+        if self.place.is_some() {
+            let Location { database, key, .. } = self.location;
+            (self.view).record(Effect::SetDeadline {
+                database,
+                key,
+                deadline,
+            });
+        }
         self.change(|key, entry| {
             let Some(entry) = entry else {
                 return Change::None;
@@ -140,17 +149,29 @@ impl<'a> Slot<'a> {
         was_expiring
     }
 
-    /// Gives the key the value and the expiry of `source`, as a new key.
-    pub(crate) fn set_from(&mut self, source: &Entry) {
-        self.remove();
+    /// Gives the key the value and the expiry of `source`, as a new key. That is as it was in
+    /// `from_database` at the latest effect.
+    pub(crate) fn set_from(&mut self, from_database: usize, source: &Entry) {
+        self.change(|_, _| Change::Remove);
         self.change(|key, _| Change::Replace(source.relabelled(key, source.deadline())));
+        let Location { database, key, .. } = self.location;
+        self.view.record(Effect::Copy {
+            database,
+            key,
+            from_database,
+            from_key: source.key(),
+        });
     }
 
-    /// Like `read`, but the copy outlives the slot. A large value is shared until it changes, so
-    /// drop the copy before the key's lock, or the next change pays for a full one.
+    /// The copy outlives the slot. A large value is shared until it changes, so drop the copy before
+    /// the key's lock, or the next change pays for a full one.
+    pub(crate) fn copy(&self) -> Option<Entry> {
+        self.entry().map(Entry::copy)
+    }
+
+    /// Like `copy`, for a command that [reads](Self::read).
     pub(crate) fn read_copy(&self) -> Option<Entry> {
-        let entry = self.read()?;
-        Some(entry.relabelled(entry.key(), entry.deadline()))
+        self.read().map(Entry::copy)
     }
 
     /// Deletes the key with the usual event, and returns whether it existed.
@@ -164,12 +185,28 @@ impl<'a> Slot<'a> {
 
     /// Deletes the key without an event, and returns whether it existed.
     pub(crate) fn remove(&mut self) -> bool {
-        self.change(|_, _| Change::Remove)
+        let existed = self.change(|_, _| Change::Remove);
+        existed.then(|| self.record_removal()).is_some()
     }
 
-    /// Like `remove`, but returns what the key held.
-    pub(crate) fn take(&mut self) -> Option<Entry> {
+    /// Like `remove`, but returns what the key held, and leaves the effect to the caller.
+    pub(super) fn take(&mut self) -> Option<Entry> {
         self.displace(|_, _| Change::Remove)
+    }
+
+    pub(super) fn record_removal(&self) {
+        let Location { database, key, .. } = self.location;
+        self.view.record(Effect::Remove { database, key });
+    }
+
+    /// Begins an edit in the draft.
+    pub(super) fn record_edit(&self, kind: Kind) {
+        let Location { database, key, .. } = self.location;
+        self.view.record(Effect::Edit {
+            database,
+            key,
+            kind,
+        });
     }
 
     pub(super) fn evict(&mut self) {
@@ -182,13 +219,15 @@ impl<'a> Slot<'a> {
 
     #[inline]
     pub(super) fn wants_events(&self, class: EventClass) -> bool {
-        self.view.keyspace.observers.wants_events(class)
+        self.view.keyspace.observers.wants_events(class) && !self.view.is_replay
     }
 
     /// Sends a keyspace event about the key. Under its lock, they leave in the order of the changes.
     #[inline]
     pub(crate) fn notify(&self, class: EventClass, event: &str) {
-        (self.view.keyspace.observers).notify(self.location, class, event);
+        if self.wants_events(class) {
+            (self.view.keyspace.observers).publish(self.location, event);
+        }
     }
 
     /// Has the acting client told of the key's next change.
@@ -210,7 +249,7 @@ impl<'a> Slot<'a> {
         self.notify(EventClass::Expired, "expired");
     }
 
-    /// Returns whether it displaced an entry.
+    /// Returns whether it displaced an entry. The caller records the effect.
     #[inline]
     pub(super) fn change(
         &mut self,
@@ -236,6 +275,10 @@ impl<'a> Slot<'a> {
         let (hasher, location) = (&self.view.keyspace.hasher, self.location);
         let table = &mut *self.table;
         let mut entry = self.place.and_then(|place| table::get_mut(table, place));
+        let debt = &self.tally.debt;
+        if let Some(entry) = entry.as_deref_mut().filter(|entry| debt.includes(entry)) {
+            self.view.keyspace.captures.preserve(debt, entry);
+        }
         let before = Weight::of(entry.as_deref());
         let change = decide(location.key, entry.as_deref_mut());
         let is_visible = !matches!(change, Change::None);
@@ -243,10 +286,12 @@ impl<'a> Slot<'a> {
             (Change::None | Change::InPlace, _) => None,
             (Change::Replace(mut new), Some(entry)) => {
                 new.set_access(entry.access());
+                new.set_mark(debt.mark());
                 Some(std::mem::replace(entry, new))
             }
             (Change::Replace(mut new), None) => {
                 new.set_access(self.view.first_use());
+                new.set_mark(debt.mark());
                 let table_bytes = table::allocated_bytes(table);
                 self.place = Some(table::insert(table, location.hash, new, hasher));
                 self.view.resize(table_bytes, table::allocated_bytes(table));
@@ -264,7 +309,7 @@ impl<'a> Slot<'a> {
         let entry = self.entry();
         self.view.reweigh(self.tally, before, Weight::of(entry));
         if is_visible {
-            (self.view.counters).add(Counter::Changes, (self.view.origin != 0).into());
+            self.view.count_changes(1);
             (self.view.keyspace.observers).changed(location, entry, self.view.origin);
         }
         displaced

@@ -1,17 +1,26 @@
 //! How a command changes a string, in place wherever it can.
 
+use std::ops::Range;
 use std::sync::Arc;
 
-use super::Kind;
 use super::entry::Entry;
 use super::slot::{Change, Slot, retime_in_place};
 use super::value::{ContentMut, Value};
+use super::{Kind, Location};
+use crate::effects::{Effect, Step, draft};
 use crate::time::UnixMillis;
 
 impl Slot<'_> {
     /// Makes the key a string, whatever it was.
     #[inline]
     pub(crate) fn set_string(&mut self, value: &[u8], deadline: Option<UnixMillis>) {
+        let Location { database, key, .. } = self.location;
+        self.view.record(Effect::SetString {
+            database,
+            key,
+            deadline,
+            value,
+        });
         self.change(|key, entry| {
             if let Some(entry) = entry
                 && retime_in_place(entry, deadline)
@@ -25,10 +34,11 @@ impl Slot<'_> {
 
     /// Lets `write` change the string, which is first created or padded with zeros to be at least
     /// `length` bytes long. `write` says whether it did, and this whether either did. The key keeps
-    /// its expiry, and must not hold another kind of value.
+    /// its expiry, and must not hold another kind of value. `write` keeps within `spans`.
     pub(crate) fn write_string(
         &mut self,
         length: usize,
+        spans: impl IntoIterator<Item = Range<usize>>,
         write: impl FnOnce(&mut [u8]) -> bool,
     ) -> bool {
         let mut has_changed = true;
@@ -55,7 +65,22 @@ impl Slot<'_> {
                 Change::None
             }
         });
+        if has_changed && self.view.is_logged() {
+            self.record_spans(spans);
+        }
         has_changed
+    }
+
+    fn record_spans(&self, spans: impl IntoIterator<Item = Range<usize>>) {
+        let text = self.entry().and_then(|entry| entry.text().ok());
+        let text = text.expect("it has just been written").bytes();
+        self.record_edit(Kind::String);
+        draft::put(&Step::Lengthen { length: text.len() });
+        for Range { start: offset, end } in spans {
+            let bytes = &text[offset..end.min(text.len())];
+            draft::put(&Step::Overwrite { offset, bytes });
+        }
+        draft::put(&Step::End {});
     }
 }
 

@@ -87,6 +87,10 @@ pub(super) fn entries(table: &Table) -> impl Iterator<Item = &Entry> {
     unsafe { table.iter().map(|bucket| &bucket.as_ref().0) }
 }
 
+pub(super) fn into_entries(table: Table) -> impl Iterator<Item = Entry> + Send {
+    table.into_iter().map(|(entry, _)| entry)
+}
+
 /// The entries that a lookup of `hash` would compare its key with.
 #[inline]
 pub(super) fn candidates(table: &Table, hash: KeyHash) -> impl Iterator<Item = &Entry> {

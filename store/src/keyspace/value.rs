@@ -84,6 +84,11 @@ impl Entry {
         }
     }
 
+    /// A large value is shared until either side changes.
+    pub(super) fn copy(&self) -> Self {
+        self.relabelled(self.key(), self.deadline())
+    }
+
     /// The same value under another key or deadline.
     pub(super) fn relabelled(&self, key: &[u8], deadline: Option<UnixMillis>) -> Self {
         match self.content() {
@@ -153,9 +158,10 @@ impl Entry {
             (value.as_ref()).map_or(self.allocated_bytes(), |_| self.footprint_bytes());
         let mut moved = match value {
             Some(value) => Self::boxed(self.kind(), self.key(), self.deadline(), value),
-            None => self.relabelled(self.key(), self.deadline()),
+            None => self.copy(),
         };
         moved.set_access(self.access());
+        moved.set_mark(self.mark());
         *self = moved;
         moved_bytes
     }

@@ -7,6 +7,7 @@ use super::entry::Entry;
 use super::hash::SHARD_COUNT;
 use super::table::{self, Table};
 use super::{Keyspace, View};
+use crate::effects::Effect;
 use crate::panics;
 
 /// A flush of less frees its keys at once.
@@ -116,18 +117,23 @@ impl<'a> View<'a> {
             }
         };
         panics::begin_change();
-        let mut discarded = Vec::new();
+        self.record(Effect::Flush { database: only });
+        let (mut discarded, mut total_bytes, mut total_keys) = (Vec::new(), 0, 0);
         for (index, database, tables) in &mut locked {
             self.touch_all(*index, &[tables]);
             for (table, tally) in tables.iter_mut().zip(&database.tallies) {
                 let bytes = tally.entry_bytes() + table::allocated_bytes(table);
-                discarded.extend((bytes > 0).then(|| (mem::take(&mut **table), bytes)));
+                (total_bytes, total_keys) = (total_bytes + bytes, total_keys + table.len());
+                let table = self
+                    .keyspace
+                    .bequeath(mem::take(&mut **table), tally, bytes);
+                discarded.extend(table.filter(|_| bytes > 0).map(|table| (table, bytes)));
                 tally.swap(&Tally::default());
             }
         }
         self.keyspace.observers.tracking.invalidate_all();
-        let (disposal, total_bytes) =
-            (&self.keyspace.disposal, discarded.iter().map(|d| d.1).sum());
+        self.count_changes(total_keys);
+        let disposal = &self.keyspace.disposal;
         let wrap = |(table, bytes): (Table, _)| {
             let keys = table.len();
             disposal.wrap(table, keys, bytes)
@@ -149,6 +155,8 @@ impl<'a> View<'a> {
         let high = self.keyspace.database(first.max(second));
         let (mut low_tables, mut high_tables) = (low.lock_all(), high.lock_all());
         panics::begin_change();
+        self.record(Effect::Swap { first, second });
+        self.count_changes(1);
         for index in [first, second] {
             self.touch_all(index, &[&low_tables, &high_tables]);
         }

@@ -8,7 +8,7 @@ use super::{Message, ScriptFlags, header, message, unique_number};
 
 pub(crate) struct Library {
     /// Tells it from one that it replaced.
-    pub(super) id: u64,
+    pub(crate) id: u64,
     pub(crate) name: Vec<u8>,
     pub(crate) source: Box<[u8]>,
 }
@@ -39,6 +39,29 @@ impl Library {
             + 2 * self.name.len()
             + self.source.len()
             + routines.iter().map(of_routine).sum::<usize>()
+    }
+}
+
+impl Routine {
+    /// A function as it was stored, with commas between its flags.
+    pub(crate) fn restore(
+        library: &Arc<Library>,
+        name: &[u8],
+        description: Option<&[u8]>,
+        flag_names: &[u8],
+    ) -> Option<Arc<Self>> {
+        let mut flags = ScriptFlags::default();
+        let mut names = flag_names.split(|&byte| byte == b',');
+        names
+            .all(|name| name.is_empty() || flags.add(name))
+            .then(|| {
+                Arc::new(Self {
+                    library: Arc::clone(library),
+                    name: name.into(),
+                    description: description.map(Vec::from),
+                    flags,
+                })
+            })
     }
 }
 

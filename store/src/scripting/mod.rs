@@ -41,8 +41,7 @@ use parking_lot::Mutex;
 
 use self::cache::Cache;
 pub(crate) use self::cache::{Script, Sha};
-use self::catalog::Catalog;
-pub(crate) use self::catalog::{Library, Routine};
+pub(crate) use self::catalog::{Catalog, Library, Routine};
 pub(crate) use self::exchange::{Doom, Need};
 pub(crate) use self::failure::Failure;
 pub(crate) use self::header::ScriptFlags;

@@ -49,6 +49,9 @@ pub enum Ending {
     /// It was among the largest when all clients together held too much.
     #[error("all clients together passed maxmemory-clients; raise that, or send less at once")]
     Evicted,
+    /// Under `appendfsync always`, the log failed before its write was durable.
+    #[error("its write could not be stored")]
+    Unsaved,
     /// A fault of the server's own.
     #[error("the server panicked while serving it")]
     Panicked,
@@ -72,6 +75,7 @@ impl Ending {
             | Self::Http
             | Self::TlsFailed
             | Self::TlsRequired
+            | Self::Unsaved
             | Self::Protected => false,
         }
     }

@@ -104,7 +104,8 @@ impl Session {
     #[inline]
     pub(crate) fn publish_output(&mut self) {
         self.replies.charge();
-        (self.client.record).note_activity(self.replies.len(), self.client.pause.is_some());
+        (self.client.record)
+            .note_activity(self.replies.waiting_bytes(), self.client.pause.is_some());
     }
 
     pub(super) fn release_holdings(&mut self) {

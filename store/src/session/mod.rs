@@ -80,7 +80,8 @@ impl Session {
                 Ending::Killed
             });
         }
-        (self.client.ending).filter(|_| self.replies.is_empty() && !self.client.is_parked())
+        (self.client.ending)
+            .filter(|_| self.replies.waiting_bytes() == 0 && !self.client.is_parked())
     }
 
     /// Whether the client was turned away. Its only reply says so.
@@ -92,7 +93,7 @@ impl Session {
     pub fn finish(&mut self) {
         match &self.client.pause {
             // As in Redis, a client that hangs up waits no longer, and so is given no element.
-            Some(Pause::Blocked(waiter)) if waiter.decide(Fate::Closed) => {
+            Some(Pause::Blocked(waiter)) if !waiter.is_errand && waiter.decide(Fate::Closed) => {
                 self.end(Ending::Finished)
             }
             Some(Pause::Deferred) if self.client.record.is_held() => self.end(Ending::Finished),
@@ -194,6 +195,7 @@ impl Drop for Session {
         let record = &self.client.record;
         // A script's heir shares the record, and must not count it again.
         if self.store.clients.forget(record.id) {
+            self.store.forget_in_storage(record.id);
             if record.was_killed_for(Kill::SlowReader) {
                 (self.store.stats).count_shared(Counter::OutputLimitDisconnections);
             } else if record.was_killed_for(Kill::Evicted) {

@@ -10,6 +10,7 @@ use crate::clients::ClientRecord;
 use crate::commands::parking::Parked;
 use crate::gate::Place;
 use crate::pace::Pace;
+use crate::persistence::Promise;
 use crate::pubsub::Subscriptions;
 use crate::resp::Replies;
 use crate::tracking::OwnTracking;
@@ -48,6 +49,7 @@ pub(crate) struct ClientState {
     pub(crate) pause: Option<Pause>,
     pub(crate) place: Place,
     pub(crate) pace: Pace,
+    pub(crate) promise: Promise,
     pub(crate) transaction: Transaction,
     pub(crate) subscriptions: Option<Box<Subscriptions>>,
     pub(crate) tracking: Option<Box<OwnTracking>>,
@@ -73,6 +75,7 @@ impl ClientState {
             pause: None,
             place: Place::default(),
             pace: Pace::default(),
+            promise: Promise::default(),
             transaction: Transaction::default(),
             subscriptions: None,
             tracking: None,

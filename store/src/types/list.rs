@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::pack::{self, Element};
 use super::size_class;
+use crate::effects::Step;
 use crate::keyspace::{Collection, Editor, Form, Kind, Reading};
 
 /// Reaching the last element of a pack means reading all the others.
@@ -101,6 +102,7 @@ impl Editor<'_, List> {
 
     /// Puts `element` before the one at `index`, or at the end.
     pub(crate) fn insert(&mut self, index: usize, element: &[u8]) {
+        self.record(Step::Insert { index, element });
         match self.form() {
             Form::Packed(packed) if has_room(packed, element.len()) => {
                 insert_into(packed, index, element);
@@ -111,6 +113,12 @@ impl Editor<'_, List> {
 
     /// Takes out the elements at `indices`, and shows each to `visit` first.
     pub(crate) fn remove(&mut self, indices: Range<usize>, mut visit: impl FnMut(Element<'_>)) {
+        if !indices.is_empty() {
+            self.record(Step::RemoveRange {
+                start: indices.start,
+                count: indices.len(),
+            });
+        }
         match self.form() {
             Form::Packed(packed) => remove_from(packed, indices, &mut visit),
             Form::Large(list) => list.remove(indices, &mut visit),
@@ -118,14 +126,19 @@ impl Editor<'_, List> {
         self.repack_if_small();
     }
 
-    /// Takes out up to `limit` of the elements that equal `unwanted`, and returns their number.
-    pub(crate) fn remove_equal(&mut self, unwanted: &[u8], end: End, limit: usize) -> usize {
-        let unwanted = Element::of(unwanted);
+    /// Takes out up to `limit` of the elements that equal `element`, and returns their number.
+    pub(crate) fn remove_equal(&mut self, element: &[u8], end: End, limit: usize) -> usize {
+        let unwanted = Element::of(element);
         let removed = match self.form() {
             Form::Packed(packed) => remove_equal_from(packed, unwanted, end, limit),
             Form::Large(list) => list.remove_equal(unwanted, end, limit),
         };
         if removed > 0 {
+            self.record(Step::RemoveEqual {
+                element,
+                is_from_right: end == End::Right,
+                count: removed,
+            });
             self.repack_if_small();
         }
         removed

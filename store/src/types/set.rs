@@ -5,6 +5,7 @@
 
 use super::pack::{self, Element};
 use super::{Bytes, Members};
+use crate::effects::Step;
 use crate::keyspace::{Collection, Editor, Form, Kind, Reading};
 
 const INTEGERS_MAX: usize = 512;
@@ -166,6 +167,15 @@ impl<'a> Reading<'a, Set> {
 impl Editor<'_, Set> {
     /// Returns whether the member is new.
     pub(crate) fn insert(&mut self, member: &[u8]) -> bool {
+        let is_new = self.add::<false>(member);
+        is_new
+            .then(|| self.record(Step::AddMember { member }))
+            .is_some()
+    }
+
+    /// Like `insert`, without an effect. With `IS_NEW`, a pack is not searched for the member.
+    #[inline]
+    pub(crate) fn add<const IS_NEW: bool>(&mut self, member: &[u8]) -> bool {
         let set @ Form::Packed(packed) = self.reading() else {
             return self.enlarge().insert(member);
         };
@@ -176,7 +186,7 @@ impl Editor<'_, Set> {
                 Err(_) if integers.len() >= INTEGERS_MAX => _ = self.enlarge().insert(member),
                 Err(index) => self.repack(integers.with(index, value)),
             },
-            _ if set.contains(member) => return false,
+            _ if !IS_NEW && set.contains(member) => return false,
             _ if set.len() >= PACKED_MEMBERS_MAX || member.len() > PACKED_MEMBER_MAX_BYTES => {
                 self.enlarge().insert(member);
             }
@@ -201,6 +211,10 @@ impl Editor<'_, Set> {
     }
 
     pub(crate) fn remove_at(&mut self, index: usize) {
+        if self.is_logged() {
+            let member = &self.reading().get(index).text();
+            self.record(Step::RemoveMember { member });
+        }
         match self.form() {
             Form::Large(set) => set.member_bytes -= set.members.swap_remove(index).heap_bytes(),
             Form::Packed(packed) => match Integers::of(packed) {

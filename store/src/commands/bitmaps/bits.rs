@@ -35,7 +35,8 @@ pub(super) fn setbit(call: &mut Call<'_>) -> Outcome {
     let mut slot = call.lock_key(1);
     let old = bit_at(bytes_of(slot.entry())?, offset);
     call.reserve_string(&slot, offset / 8 + 1)?;
-    if slot.write_string(offset / 8 + 1, |bytes| put_bit(bytes, offset, bit)) {
+    let span = offset / 8..offset / 8 + 1;
+    if slot.write_string(span.end, Some(span), |bytes| put_bit(bytes, offset, bit)) {
         slot.notify(EventClass::String, "setbit");
     }
     call.reply.integer(u8::from(old));

@@ -59,17 +59,16 @@ struct Step {
 pub(super) fn bitfield(call: &mut Call<'_>) -> Outcome {
     let steps = parse(call)?;
     let writes = steps.iter().filter(|step| step.verb != Verb::Get);
-    let Some(end) = writes
-        .map(|step| step.field.offset + step.field.width)
-        .max()
-    else {
+    let spans =
+        writes.map(|Step { field, .. }| field.offset / 8..(field.offset + field.width).div_ceil(8));
+    let Some(length) = spans.clone().map(|span| span.end).max() else {
         return read(call, &steps);
     };
     let mut slot = call.lock_key(1);
-    call.reserve_string(&slot, end.div_ceil(8))?;
+    call.reserve_string(&slot, length)?;
     call.reply.array(steps.len());
     let mut has_stored = false;
-    let has_changed = slot.write_string(end.div_ceil(8), |bytes| {
+    let has_changed = slot.write_string(length, spans, |bytes| {
         let outcomes = steps.iter().filter_map(|step| step.run(bytes, call.reply));
         outcomes.fold(false, |any, has_changed| {
             has_stored = true;

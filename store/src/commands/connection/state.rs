@@ -56,7 +56,7 @@ fn log_out(call: &mut Call<'_>) {
     if !call.client.login.is_anonymous {
         let users = &call.settings.users;
         let mut login = Login::new(users.default_user(), users.is_open());
-        login.owed_bytes = call.reply.len();
+        login.owed_bytes = call.reply.waiting_bytes();
         call.client.set_login(login);
     }
 }

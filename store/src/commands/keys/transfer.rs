@@ -63,7 +63,7 @@ pub(super) fn copy(call: &mut Call<'_>) -> Outcome {
     let entry = entry.filter(|_| occupant == Occupant::IsReplaced || target.entry().is_none());
     if let Some(entry) = &entry {
         call.reserve(entry.footprint_bytes())?;
-        target.set_from(entry);
+        target.set_from(source.0, entry);
         target.notify(EventClass::Generic, "copy_to");
     }
     call.reply.integer(u8::from(entry.is_some()));
@@ -97,8 +97,7 @@ fn relocate(
     if is_refused || source == target {
         return Some(false);
     }
-    let entry = locked.slot(source.0, source.1).take()?;
-    locked.slot(target.0, target.1).set_from(&entry);
+    locked.move_key(source, target)?;
     let events = match source.0 == target.0 {
         true => ["rename_from", "rename_to"],
         false => ["move_from", "move_to"],

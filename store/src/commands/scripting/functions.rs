@@ -55,7 +55,7 @@ pub(super) fn install(
     let scripts = &call.store.scripts;
     let growth_bytes = scripts.catalog.lock().growth_bytes(library, &routines);
     call.make_room_for_code(growth_bytes)?;
-    if scripts.catalog.lock().put(Arc::clone(library), routines)? {
+    if (call.store).change_catalog(|catalog| catalog.put(Arc::clone(library), routines))? {
         scripts.retire_interpreters();
     }
     call.reply.bulk(&library.name);
@@ -64,7 +64,7 @@ pub(super) fn install(
 
 pub(super) fn delete(call: &mut Call<'_>) -> Outcome {
     let scripts = &call.store.scripts;
-    if !scripts.catalog.lock().delete(call.arguments.at(2)) {
+    if !(call.store).change_catalog(|catalog| catalog.delete(call.arguments.at(2))) {
         return Err(CommandError::new("ERR Library not found"));
     }
     scripts.retire_interpreters();
@@ -83,7 +83,7 @@ pub(super) fn flush(call: &mut Call<'_>) -> Outcome {
     if !has_flush_options(call) {
         return Err(CommandError::new(BAD_OPTION));
     }
-    let _freed_outside_the_lock = mem::take(&mut *call.store.scripts.catalog.lock());
+    let _freed_outside_the_lock = call.store.change_catalog(mem::take);
     call.store.scripts.retire_interpreters();
     call.reply.ok();
     Ok(())

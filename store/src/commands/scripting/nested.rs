@@ -17,7 +17,9 @@ impl Job {
             inner.reply = reply;
             match admit(&inner, self.access, self.has_written) {
                 Ok((found, handler)) => {
-                    if !found.1.flags.has(Flag::Write) || self.start_writing(&inner) {
+                    let writes = found.1.flags.has(Flag::Write);
+                    if !writes || self.start_writing(&inner) {
+                        inner.client.promise.has_written |= writes;
                         inner.perform(found, handler);
                     }
                 }
@@ -60,6 +62,9 @@ fn admit(call: &Call<'_>, access: Access, has_written: bool) -> Outcome<(Found, 
     let may_be_stopped = access == Access::Full && !has_written;
     if call.client.is_out_of_memory && may_be_stopped && flags.has(Flag::DenyOom) {
         return Err(CommandError::OUT_OF_MEMORY);
+    }
+    if !has_written && flags.has(Flag::Write) {
+        call.check_storage()?;
     }
     call.check_ceiling(found.1)?;
     Ok((found, handler))

@@ -1,7 +1,7 @@
 //! The subcommands of CONFIG.
 
 use crate::commands::presets::{ADMIN, ALL_MUST_SUCCEED, KEYLESS, TO_ALL_NODES};
-use crate::commands::spec::Command;
+use crate::commands::spec::{Command, Flag};
 use crate::commands::{Call, CommandError, Outcome, help};
 use crate::config::{Setting, Settings};
 use crate::glob;
@@ -34,6 +34,7 @@ pub(super) const SUBCOMMANDS: &[Command] = &[
             "Changes all of the directives, or none if one is refused.",
         )
         .flags(ADMIN)
+        .flags(&[Flag::Configures])
         .tips(&[TO_ALL_NODES, ALL_MUST_SUCCEED]),
 ];
 

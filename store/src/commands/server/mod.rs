@@ -8,6 +8,8 @@ mod info;
 mod latency;
 mod memory;
 mod process;
+pub(super) mod saving;
+mod sealing;
 mod slowlog;
 pub(super) mod standalone;
 mod time;
@@ -40,11 +42,6 @@ pub(super) const COMMANDS: &[Command] = &[
         .flags(KEYLESS)
         .categories(&[Category::Dangerous])
         .tips(&[REPLY_VARIES, TO_ALL_SHARDS, MERGE_SPECIALLY]),
-    Command::new("lastsave", 1, process::last_save)
-        .doc("", "Gives the time of the start, since nothing is saved.")
-        .flags(KEYLESS_FAST)
-        .categories(&[Category::Admin, Category::Dangerous])
-        .tips(&[REPLY_VARIES]),
     Command::container("latency", -2)
         .doc("", "Reports how long commands and expiry take.")
         .subcommands(latency::SUBCOMMANDS),
@@ -58,10 +55,11 @@ pub(super) const COMMANDS: &[Command] = &[
             "Sends this connection a line for each command that runs.",
         )
         .flags(ADMIN),
+    sealing::COMMAND,
     Command::new("shutdown", -1, process::shutdown)
         .doc(
             "[NOSAVE | SAVE] [NOW] [FORCE] [ABORT]",
-            "Stops the server, which loses its data.",
+            "Stores the data, if the server has storage, and stops it.",
         )
         .flags(ADMIN)
         .flags(&[Flag::NoMulti, Flag::AllowBusy]),

@@ -1,13 +1,11 @@
 //! Commands about the running server as a whole.
 
-use super::REDIS_VERSION;
+use super::{REDIS_VERSION, saving};
 use crate::commands::options::{Options, is_keyword};
 use crate::commands::{Call, CommandError, Outcome};
+use crate::persistence::Stop;
 use crate::shutdown::Shutdown;
 
-const CANNOT_SAVE: CommandError = CommandError::new(
-    "ERR vsockv does not support snapshots, so it keeps running; SHUTDOWN NOSAVE drops the data",
-);
 const CANNOT_STOP: &str = "ERR Errors trying to SHUTDOWN. Check logs.";
 
 pub(super) fn monitor(call: &mut Call<'_>) -> Outcome {
@@ -46,20 +44,23 @@ pub(super) fn shutdown(call: &mut Call<'_>) -> Outcome {
     }
     // FORCE means to stop even if the data cannot be saved.
     if save && !force {
-        return Err(CANNOT_SAVE);
+        saving::check_key(call)?;
     }
     // There is no reply: the stop closes this client with the others, after the listeners.
-    call.wait_in_vain(None, |reply| reply.error(CANNOT_STOP.as_bytes()));
-    call.store.shutdown.raise(match now {
-        true => Shutdown::Prompt,
-        false => Shutdown::Orderly,
+    let answer = call.wait_in_vain(None, |reply| reply.error(CANNOT_STOP.as_bytes()));
+    let manner = if now {
+        Shutdown::Prompt
+    } else {
+        Shutdown::Orderly
+    };
+    call.store.ask_to_stop(Stop {
+        saves: (save || no_save).then_some(save),
+        is_forced: force || no_save,
+        done: Box::new(move |store, outcome| match outcome {
+            Ok(()) => store.shutdown.raise(manner),
+            Err(_) => answer.iter().for_each(|it| it.fail(CANNOT_STOP)),
+        }),
     });
-    Ok(())
-}
-
-/// As in a Redis that has saved nothing yet, this is the time of the start.
-pub(super) fn last_save(call: &mut Call<'_>) -> Outcome {
-    call.reply.integer(call.store.started.seconds());
     Ok(())
 }
 

@@ -6,7 +6,7 @@ use crate::commands::spec::Flag::{
     Admin, AllowBusy, Blocking, MovableKeys, NoAsyncLoading, NoMulti, NoScript, Stale, Write,
 };
 use crate::commands::spec::{Category, Command, Handler};
-use crate::commands::{Call, CommandError, Outcome, help, numbers};
+use crate::commands::{Call, CommandError, Outcome, help};
 use crate::resp::Replies;
 
 const NO_REPLICATION: &str = "Is refused, since there is no replication.";
@@ -76,9 +76,9 @@ pub(in crate::commands) const GENERIC_COMMANDS: &[Command] = &[
         "numreplicas millis",
         "Gives 0, after the timeout if any replica is asked for.",
     ),
-    waiting("waitaof", 4, wait_for_log).doc(
+    waiting("waitaof", 4, super::saving::wait_for_log).doc(
         "numlocal numreplicas millis",
-        "Gives two zeros, after the timeout if any replica is asked for.",
+        "Waits until the log is on the disk, and for the timeout if any replica is asked for.",
     ),
 ];
 
@@ -114,26 +114,7 @@ fn wait(call: &mut Call<'_>) -> Outcome {
     let deadline = call.deadline_in_millis(call.arguments.at(2))?;
     let answer = |reply: &mut Replies| reply.integer(0);
     match wants_replicas {
-        true => call.wait_in_vain(deadline, answer),
-        false => answer(call.reply),
-    }
-    Ok(())
-}
-
-fn wait_for_log(call: &mut Call<'_>) -> Outcome {
-    const NO_LOG: &str =
-        "ERR WAITAOF cannot be used when numlocal is set but appendonly is disabled.";
-    let wants_own_log = numbers::integer_within(call.arguments.at(1), 0..=1)? == 1;
-    let wants_replicas = numbers::pop_count(call.arguments.at(2))? > 0;
-    let deadline = call.deadline_in_millis(call.arguments.at(3))?;
-    let answer = |reply: &mut Replies| {
-        reply.array(2);
-        reply.integer(0);
-        reply.integer(0);
-    };
-    match wants_replicas {
-        _ if wants_own_log => return Err(CommandError::new(NO_LOG)),
-        true => call.wait_in_vain(deadline, answer),
+        true => _ = call.wait_in_vain(deadline, answer),
         false => answer(call.reply),
     }
     Ok(())

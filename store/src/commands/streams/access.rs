@@ -35,7 +35,7 @@ pub(super) fn edit_group<R>(
     name: &[u8],
     work: impl FnOnce(&mut Group, &Log) -> R,
 ) -> Outcome<R> {
-    let outcome = slot.edit::<Stream, _>(|editor| editor.enlarge().edit_group(name, work))?;
+    let outcome = slot.edit::<Stream, _>(|editor| editor.edit_group(name, work))?;
     outcome.ok_or_else(|| no_such_group(slot.key(), name))
 }
 

@@ -54,9 +54,9 @@ pub(super) fn xadd(call: &mut Call<'_>) -> Outcome {
         return refuse("ERR Elements are too large to be stored");
     }
     slot.edit::<Stream, _>(|editor| {
-        editor.enlarge().log.push(id, words.iter(), limits);
+        editor.push(id, words.iter(), limits);
         editor.changed("xadd");
-        if trim.is_some_and(|trim| editor.enlarge().log.trim(trim) > 0) {
+        if trim.is_some_and(|trim| editor.trim(trim) > 0) {
             editor.changed("xtrim");
         }
     })?;
@@ -79,7 +79,7 @@ pub(super) fn xtrim(call: &mut Call<'_>) -> Outcome {
     let trim = trimming.finish(call.settings.stream_segment_limits)?;
     let trim = trim.ok_or(CommandError::new(AIMLESS))?;
     let removed = call.lock_key(1).edit::<Stream, _>(|editor| {
-        let removed = editor.enlarge().log.trim(trim);
+        let removed = editor.trim(trim);
         if removed > 0 {
             editor.changed("xtrim");
         }

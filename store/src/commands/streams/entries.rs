@@ -52,8 +52,7 @@ pub(super) fn xdel(call: &mut Call<'_>) -> Outcome {
         None => Vec::new(),
     };
     let removed = slot.edit::<Stream, _>(|editor| {
-        let log = &mut editor.enlarge().log;
-        let removed = ids.into_iter().filter(|&id| log.remove(id)).count();
+        let removed = ids.into_iter().filter(|&id| editor.remove(id)).count();
         if removed > 0 {
             editor.changed("xdel");
         }
@@ -88,11 +87,12 @@ pub(super) fn xsetid(call: &mut Call<'_>) -> Outcome {
     let stream = Stream::of(slot.entry())?.ok_or(CommandError::NO_SUCH_KEY)?;
     check_counters(&stream.log, last_id, added)?;
     slot.edit::<Stream, _>(|editor| {
-        let log = &mut editor.enlarge().log;
-        (log.last_id, log.added) = (last_id, added.unwrap_or(log.added));
-        if last_deleted_id != Id::MIN {
-            log.last_deleted_id = last_deleted_id;
-        }
+        editor.set_counters(|log| {
+            (log.last_id, log.added) = (last_id, added.unwrap_or(log.added));
+            if last_deleted_id != Id::MIN {
+                log.last_deleted_id = last_deleted_id;
+            }
+        });
         editor.notify("xsetid");
     })?;
     call.reply.ok();

@@ -30,7 +30,7 @@ pub(super) fn create(call: &mut Call<'_>) -> Outcome {
     };
     let is_new_key = slot.entry().is_none();
     slot.edit::<Stream, _>(|editor| {
-        match editor.enlarge().add_group(call.arguments.at(3), progress) {
+        match editor.add_group(call.arguments.at(3), progress) {
             false => return refuse("BUSYGROUP Consumer Group name already exists"),
             true if is_new_key => editor.changed("xgroup-create"),
             true => editor.notify("xgroup-create"),
@@ -64,7 +64,7 @@ pub(super) fn set_id(call: &mut Call<'_>) -> Outcome {
 pub(super) fn destroy(call: &mut Call<'_>) -> Outcome {
     let (mut slot, name) = (call.lock_key(2), call.arguments.at(3));
     existing_stream(&slot)?;
-    let existed = slot.edit::<Stream, _>(|editor| editor.enlarge().remove_group(name))?;
+    let existed = slot.edit::<Stream, _>(|editor| editor.remove_group(name))?;
     if existed {
         slot.notify(EventClass::Stream, "xgroup-destroy");
         slot.rouse_waiters();

@@ -53,7 +53,7 @@ fn write_within_limit(call: &Call<'_>, slot: &mut Slot<'_>, at: usize, bytes: &[
     }
     let end = at + bytes.len();
     call.reserve_string(slot, end)?;
-    slot.write_string(end, |text| {
+    slot.write_string(end, Some(at..end), |text| {
         text[at..end].copy_from_slice(bytes);
         true
     });

@@ -1,6 +1,7 @@
 //! Queues a client's replies until they are sent.
 
 mod encoding;
+mod withholding;
 
 use std::collections::VecDeque;
 use std::mem;
@@ -34,6 +35,8 @@ pub struct Replies {
     open: Vec<u8>,
     /// How much of the oldest chunk has been sent.
     sent_bytes: usize,
+    /// How many of the oldest bytes may be sent, while the rest wait for the disk.
+    free_bytes: Option<usize>,
     /// The most that may wait, if there is a limit.
     limit_bytes: Option<usize>,
     /// What they count towards `maxmemory-clients`, if they are a client's.
@@ -45,19 +48,27 @@ pub struct Replies {
 
 /// The sending side.
 impl Replies {
-    /// The number of bytes that wait.
+    /// The number of bytes that are ready to be sent.
+    #[inline]
     pub fn len(&self) -> usize {
+        self.free_bytes.unwrap_or_else(|| self.waiting_bytes())
+    }
+
+    /// With those that are withheld.
+    #[inline]
+    pub(crate) fn waiting_bytes(&self) -> usize {
         self.sealed_bytes + self.open.len() - self.sent_bytes
     }
 
-    /// Whether everything has been sent.
+    /// Whether nothing is ready to be sent.
     pub fn is_empty(&self) -> bool {
         self.len() == 0
     }
 
-    /// The oldest `count` of the waiting bytes, in order.
+    /// The oldest `count` of the bytes that are ready, in order.
     #[inline]
-    pub fn chunks_up_to(&self, mut count: usize) -> impl Iterator<Item = &[u8]> {
+    pub fn chunks_up_to(&self, count: usize) -> impl Iterator<Item = &[u8]> {
+        let mut count = count.min(self.free_bytes.unwrap_or(count));
         let mut skipped = self.sent_bytes;
         let sealed = self.sealed.iter().map(|(chunk, _)| chunk.as_slice());
         let chunks = sealed.chain([self.open.as_slice()]);
@@ -73,6 +84,7 @@ impl Replies {
     pub fn consume(&mut self, count: usize) {
         assert!(count <= self.len(), "more was sent than was waiting");
         self.sent_bytes += count;
+        self.free_bytes = self.free_bytes.map(|free| free - count);
         while let Some((chunk, charged)) =
             self.sealed.pop_front_if(|c| c.0.len() <= self.sent_bytes)
         {
@@ -80,7 +92,7 @@ impl Replies {
             self.sent_bytes -= chunk.len();
             self.sealed_bytes -= chunk.len();
         }
-        if self.is_empty() {
+        if self.waiting_bytes() == 0 {
             self.clear();
         }
     }
@@ -99,6 +111,7 @@ impl Replies {
         self.open.clear();
         self.retain_at_most(RETAINED_BYTES);
         (self.sealed_bytes, self.charged_bytes, self.sent_bytes) = (0, 0, 0);
+        self.free_bytes = self.free_bytes.and(Some(0));
     }
 }
 
@@ -209,7 +222,11 @@ impl Replies {
         let charged = share_of(&chunk);
         self.charged_bytes += charged;
         self.sealed.push_back((chunk, charged));
-        if self.limit_bytes.is_some_and(|limit| self.len() > limit) || !self.charge() {
+        if self
+            .limit_bytes
+            .is_some_and(|limit| self.waiting_bytes() > limit)
+            || !self.charge()
+        {
             self.overflowed = true;
             self.clear();
             self.charge();

@@ -9,6 +9,7 @@ mod tests;
 pub(crate) use self::large::Hash;
 use self::packed::Packed;
 use super::pack::{self, Element, Spelling};
+use crate::effects::Step;
 use crate::keyspace::{Editor, Form, Reading};
 use crate::time::UnixMillis;
 
@@ -119,6 +120,11 @@ impl Editor<'_, Hash> {
     /// Returns whether the field is new.
     #[inline]
     pub(crate) fn set(&mut self, name: &[u8], value: &[u8], expiry: Expiry) -> bool {
+        self.record(Step::SetField {
+            name,
+            value,
+            keeps_deadline: expiry == Expiry::Kept,
+        });
         let Form::Packed(bytes) = self.reading() else {
             return self.enlarge().set(name, value, expiry);
         };
@@ -147,19 +153,34 @@ impl Editor<'_, Hash> {
         false
     }
 
+    /// Adds a field that the hash lacks, without searching a pack for it.
+    pub(crate) fn add(&mut self, name: &[u8], value: &[u8]) {
+        self.record(Step::AddField { name, value });
+        match self.form() {
+            Form::Packed(bytes) if Packed::of(bytes).has_room(name, value, true) => {
+                pack::push(bytes, &[Element::of(name), Element::of(value)]);
+            }
+            _ => _ = self.enlarge().set(name, value, Expiry::Cleared),
+        }
+    }
+
     /// Returns whether there was such a field.
     pub(crate) fn remove(&mut self, name: &[u8]) -> bool {
         if matches!(self.reading(), Form::Packed(bytes) if Packed::of(bytes).find(name).is_none()) {
             return false;
         }
-        match self.form() {
+        let existed = match self.form() {
             Form::Packed(bytes) => packed::remove(bytes, name),
             Form::Large(hash) => hash.remove(name),
-        }
+        };
+        existed
+            .then(|| self.record(Step::RemoveMember { member: name }))
+            .is_some()
     }
 
     /// Sets or clears the deadline of a field, if it exists. It lies in `0..=DEADLINE_MAX`.
     pub(crate) fn set_deadline(&mut self, name: &[u8], deadline: Option<UnixMillis>) {
+        self.record(Step::SetFieldDeadline { name, deadline });
         match self.form() {
             Form::Packed(bytes) => packed::set_deadline(bytes, name, deadline),
             Form::Large(hash) => hash.set_deadline(name, deadline),
@@ -169,6 +190,7 @@ impl Editor<'_, Hash> {
     /// Ends the fields whose deadline is before `now`, and returns their number. A large hash only
     /// hides them, which is far quicker than freeing them.
     pub(crate) fn expire(&mut self, now: UnixMillis) -> usize {
+        self.record(Step::ExpireFields { now });
         match self.form() {
             Form::Packed(bytes) => packed::expire(bytes, now),
             Form::Large(hash) => hash.expire(now),

@@ -14,12 +14,16 @@ mod sparse;
 pub(crate) use self::estimate::estimate;
 pub(crate) use self::sparse::describe;
 
+use std::ops::Range;
+
 const MAGIC: &[u8] = b"HYLL";
 const FORM_AT: usize = 4;
 const DENSE: u8 = 0;
 const SPARSE: u8 = 1;
 const CACHE_AT: usize = 8;
 const HEADER_BYTES: usize = 16;
+/// Where the cached count lies, with the bit that says it is stale.
+pub(crate) const CACHE_SPAN: Range<usize> = CACHE_AT..HEADER_BYTES;
 const STALE: u8 = 0x80;
 
 const INDEX_BITS: u32 = 14;
@@ -67,7 +71,7 @@ pub(crate) fn cached_count(bytes: &[u8]) -> Option<u64> {
 }
 
 pub(crate) fn set_cached_count(bytes: &mut [u8], count: u64) {
-    bytes[CACHE_AT..HEADER_BYTES].copy_from_slice(&count.to_le_bytes());
+    bytes[CACHE_SPAN].copy_from_slice(&count.to_le_bytes());
 }
 
 pub(crate) fn mark_stale(bytes: &mut [u8]) {
@@ -121,6 +125,12 @@ pub(crate) fn raise_dense(bytes: &mut [u8], (index, value): Mark) -> bool {
             .for_each(|(byte, flip)| *byte ^= flip);
     }
     value > current
+}
+
+/// The bytes that hold a register of the dense form. The last register has only the first.
+pub(crate) fn dense_span((index, _): Mark) -> Range<usize> {
+    let start = HEADER_BYTES + index * REGISTER_BITS / 8;
+    start..start + 2
 }
 
 pub(crate) fn make_dense(bytes: &mut Vec<u8>) -> Result<(), Corrupt> {

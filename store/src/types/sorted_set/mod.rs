@@ -11,6 +11,7 @@ pub(crate) use large::SortedSet;
 
 use super::pack::{self, Spelling};
 use super::{Bytes, Named};
+use crate::effects::Step;
 use crate::keyspace::{Editor, Form, Reading};
 
 /// A member and its score, where they are stored.
@@ -141,6 +142,10 @@ impl<'a> Reading<'a, SortedSet> {
     }
 }
 
+fn has_room(pack: &[u8], member: &[u8]) -> bool {
+    packed::len(pack) < packed::MEMBERS_MAX && member.len() <= packed::MEMBER_MAX_BYTES
+}
+
 impl Editor<'_, SortedSet> {
     /// Prepares for this many members to be set.
     pub(crate) fn expect(&mut self, count: usize) {
@@ -151,11 +156,12 @@ impl Editor<'_, SortedSet> {
 
     /// Gives `member` a score, whether it had one or not.
     pub(crate) fn set(&mut self, member: &[u8], score: f64) {
+        self.record(Step::SetScore { member, score });
         if let Form::Packed(pack) = self.form() {
             if let Some((.., places)) = packed::find(pack, member) {
                 pack::splice(pack, places, &[]);
             }
-            if packed::len(pack) < packed::MEMBERS_MAX && member.len() <= packed::MEMBER_MAX_BYTES {
+            if has_room(pack, member) {
                 return packed::insert(pack, member, score);
             }
         }
@@ -164,15 +170,19 @@ impl Editor<'_, SortedSet> {
 
     /// Fills an empty set with distinct members that are in the order of their ranks.
     pub(crate) fn fill(&mut self, members: Vec<Scored>) {
-        let is_long = |scored: &Scored| scored.member.len() > packed::MEMBER_MAX_BYTES;
-        if members.len() > packed::MEMBERS_MAX || members.iter().any(is_long) {
-            self.enlarge();
-        }
-        for Scored { member, score } in members {
-            match self.form() {
-                Form::Packed(pack) => packed::insert_at(pack, pack::end(pack), &member, score),
-                Form::Large(large) => large.push(&member, score),
+        self.expect(members.len());
+        (members.iter()).for_each(|Scored { member, score }| self.append(member, *score));
+    }
+
+    /// Adds a new member that ranks above all others.
+    #[inline]
+    pub(crate) fn append(&mut self, member: &[u8], score: f64) {
+        self.record(Step::AppendScored { member, score });
+        match self.form() {
+            Form::Packed(pack) if has_room(pack, member) => {
+                packed::insert_at(pack, pack::end(pack), member, score);
             }
+            _ => self.enlarge().push(member, score),
         }
     }
 
@@ -186,6 +196,12 @@ impl Editor<'_, SortedSet> {
 
     /// The ranks must exist.
     pub(crate) fn remove_ranks(&mut self, ranks: Range<usize>) {
+        if !ranks.is_empty() {
+            self.record(Step::RemoveRange {
+                start: ranks.start,
+                count: ranks.len(),
+            });
+        }
         if ranks.len() == self.reading().len() {
             return self.repack(Vec::new());
         }

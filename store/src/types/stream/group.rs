@@ -30,6 +30,18 @@ pub(crate) struct Consumer {
     pending: BTreeSet<Id>,
 }
 
+/// A change to a group, noted for its effect.
+#[derive(Clone)]
+pub(super) enum Touch {
+    Consumer(Name),
+    /// To the consumer that was touched last, with the time and the count.
+    Delivered(Id, UnixMillis, i64),
+    Acknowledged(Id),
+}
+
+#[derive(Clone, Default)]
+pub(super) struct Touches(pub(super) Vec<Touch>);
+
 #[derive(Clone)]
 pub(crate) struct Group {
     pub(crate) progress: Progress,
@@ -37,6 +49,8 @@ pub(crate) struct Group {
     pending: BTreeMap<Id, Delivery>,
     consumers: BTreeMap<Name, Consumer>,
     name_bytes: usize,
+    /// Only during an edit that is logged.
+    pub(super) touches: Option<Box<Touches>>,
 }
 
 impl Delivery {
@@ -59,6 +73,7 @@ impl Group {
             pending: BTreeMap::new(),
             consumers: BTreeMap::new(),
             name_bytes: 0,
+            touches: None,
         }
     }
 
@@ -100,7 +115,20 @@ impl Group {
         if is_new {
             self.name_bytes += NAME_OVERHEAD_BYTES + name.len();
         }
+        self.touch(|| Touch::Consumer(Arc::clone(&name)));
         (name, is_new)
+    }
+
+    /// Makes a consumer if need be, with these times.
+    pub(crate) fn put_consumer(
+        &mut self,
+        name: &[u8],
+        seen_at: UnixMillis,
+        active_at: Option<UnixMillis>,
+    ) -> Name {
+        let (name, _) = self.attend(name, seen_at);
+        self.consumer_mut(&name).active_at = active_at;
+        name
     }
 
     /// Forgets a consumer and its pending entries, and returns their number if it was known.
@@ -110,6 +138,7 @@ impl Group {
         for id in &consumer.pending {
             self.pending.remove(id);
         }
+        self.touch(|| Touch::Consumer(name.into()));
         Some(consumer.pending.len())
     }
 
@@ -161,6 +190,8 @@ impl Group {
         for id in ids.iter().filter(|&&id| log.get(id).is_some()) {
             if let Some(delivery) = self.pending.get_mut(id) {
                 (delivery.at, delivery.count) = (now, delivery.count.wrapping_add(1));
+                let count = delivery.count;
+                self.touch(|| Touch::Delivered(*id, now, count));
             }
         }
         ids
@@ -168,19 +199,39 @@ impl Group {
 
     /// Makes an entry pending for a consumer that has attended, whoever had it before.
     pub(crate) fn assign(&mut self, id: Id, delivery: Delivery, now: UnixMillis) {
+        self.put_pending(id, delivery).active_at = Some(now);
+    }
+
+    /// Like `assign`, but it does not count as activity of the consumer, whom it returns.
+    pub(crate) fn put_pending(&mut self, id: Id, delivery: Delivery) -> &mut Consumer {
+        self.touch(|| Touch::Delivered(id, delivery.at, delivery.count));
         let name = Arc::clone(&delivery.consumer);
         if let Some(earlier) = self.pending.insert(id, delivery) {
             self.release(id, &earlier);
         }
-        let consumer = self.consumers.get_mut(&name).expect("it has attended");
+        let consumer = self.consumer_mut(&name);
         consumer.pending.insert(id);
-        consumer.active_at = Some(now);
+        consumer
     }
 
     /// Returns whether the entry was pending.
     pub(crate) fn acknowledge(&mut self, id: Id) -> bool {
-        let delivery = self.pending.remove(&id);
-        (delivery.map(|delivery| self.release(id, &delivery))).is_some()
+        let Some(delivery) = self.pending.remove(&id) else {
+            return false;
+        };
+        self.release(id, &delivery);
+        self.touch(|| Touch::Acknowledged(id));
+        true
+    }
+
+    fn consumer_mut(&mut self, name: &Name) -> &mut Consumer {
+        self.consumers.get_mut(name).expect("it has attended")
+    }
+
+    fn touch(&mut self, touch: impl FnOnce() -> Touch) {
+        if let Some(touches) = &mut self.touches {
+            touches.0.push(touch());
+        }
     }
 
     fn release(&mut self, id: Id, delivery: &Delivery) {

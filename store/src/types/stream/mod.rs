@@ -1,5 +1,6 @@
 //! A stream: a log of entries, and the groups that read it. It has no packed form.
 
+mod editing;
 mod group;
 mod id;
 mod log;

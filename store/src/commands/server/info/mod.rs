@@ -3,6 +3,7 @@
 mod commands;
 mod counters;
 mod memory;
+mod persistence;
 mod report;
 mod state;
 
@@ -16,7 +17,7 @@ const SECTIONS: [(&str, Section); 14] = [
     ("Server", state::server),
     ("Clients", state::clients),
     ("Memory", memory::memory),
-    ("Persistence", state::persistence),
+    ("Persistence", persistence::persistence),
     ("Stats", counters::stats),
     ("Replication", state::replication),
     ("CPU", state::cpu),

@@ -8,7 +8,6 @@ use crate::clients::ClientRecord;
 use crate::commands::Call;
 use crate::commands::server::REDIS_VERSION;
 use crate::config::Setting;
-use crate::stats::Counter;
 
 const SECONDS_PER_DAY: u64 = 24 * 60 * 60;
 /// How often an idle worker does its background work, whatever `hz` says.
@@ -68,35 +67,6 @@ pub(super) fn clients(call: &Call<'_>, report: &mut Report) {
     report.field("total_watched_keys", watched_keys);
     report.field("total_blocking_keys", awaited_keys);
     report.field("total_blocking_keys_on_nokey", needed_keys);
-}
-
-pub(super) fn persistence(call: &Call<'_>, report: &mut Report) {
-    report.zeros(&[
-        "loading",
-        "async_loading",
-        "rdb_bgsave_in_progress",
-        "rdb_saves",
-        "aof_enabled",
-        "aof_rewrite_in_progress",
-        "aof_rewrite_scheduled",
-        "rdb_last_cow_size",
-        "rdb_last_load_keys_expired",
-        "rdb_last_load_keys_loaded",
-        "aof_last_cow_size",
-        "module_fork_in_progress",
-        "module_fork_last_cow_size",
-    ]);
-    let changes = call.store.stats.since_start().get(Counter::Changes);
-    report.field("rdb_changes_since_last_save", changes);
-    // What Redis shows before its first save. Health checks read these as "nothing has failed".
-    report.field("rdb_last_save_time", call.store.started.seconds());
-    report.field("rdb_last_bgsave_status", "ok");
-    report.field("rdb_last_bgsave_time_sec", -1);
-    report.field("rdb_current_bgsave_time_sec", -1);
-    report.field("aof_last_rewrite_time_sec", -1);
-    report.field("aof_current_rewrite_time_sec", -1);
-    report.field("aof_last_bgrewrite_status", "ok");
-    report.field("aof_last_write_status", "ok");
 }
 
 pub(super) fn replication(call: &Call<'_>, report: &mut Report) {
