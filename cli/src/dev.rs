@@ -29,13 +29,12 @@ pub(crate) async fn run(flags: Flags, stop: impl Future<Output = ()>) -> anyhow:
         .context("the shim cannot start; --listen chooses its address")?;
     // Nobody may be reading, which is no reason to stop.
     let _ = std::io::stdout().write_all(welcome(shim.address()).as_bytes());
-    serve(server, shim, stop).await;
-    Ok(())
+    serve(server, shim, stop).await
 }
 
 /// Whichever stops first, both deliver their last replies: after `stop` the shim goes first, and
 /// after SHUTDOWN the server.
-async fn serve(server: Server, shim: Shim, stop: impl Future<Output = ()>) {
+async fn serve(server: Server, shim: Shim, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
     let server_gone = Notify::new();
     let mut shim = pin!(shim.run(async {
         tokio::select! {
@@ -48,11 +47,12 @@ async fn serve(server: Server, shim: Shim, stop: impl Future<Output = ()>) {
         shim.as_mut().await;
         has_shim_stopped = true;
     };
-    server.run(shim_stopped).await;
+    let outcome = server.run(shim_stopped).await;
     if !has_shim_stopped {
         server_gone.notify_one();
         shim.await;
     }
+    Ok(outcome?)
 }
 
 fn welcome(address: &Address) -> String {

@@ -30,7 +30,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
     let stop = async {
         terminate.recv().await;
     };
-    server.run(stop).await;
+    server.run(stop).await?;
 
     match work.await? {
         Ok(()) | Err(LocalError::Stopped) => Ok(()),

@@ -14,7 +14,7 @@
 //! let server = Server::bind(settings)?;
 //! let mut local = server.local();
 //! local.call(&["SET", "status", "ready"]).await?;
-//! server.run(std::future::pending()).await;
+//! server.run(std::future::pending()).await?;
 //! # Ok(())
 //! # }
 //! ```
@@ -38,6 +38,7 @@
 //! | `serve` | moves bytes between sockets and sessions, through links and tunnels |
 //! | `local` | calls the store from this process, with no socket |
 //! | `parent` | storage, a way out and stop requests, from a shim or an own directory |
+//! | `storage` | seals snapshots and the log, and loads them |
 //! | `tls` | this boot's keys, handshakes, and each client's encryption |
 //! | `key_file` | reads a key for sealed storage |
 //! | `notary` | gets attestation documents, at a bounded rate |
@@ -65,6 +66,7 @@ mod pool;
 mod refusal;
 mod serve;
 mod server;
+mod storage;
 mod timers;
 mod tls;
 mod worker;

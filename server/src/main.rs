@@ -44,6 +44,5 @@ async fn run(settings: Settings) -> Result<(), StartError> {
     info!(
         "vsockv-server {version} is ready; workers: {workers}, open files allowed: {descriptors}"
     );
-    server.run(stop).await;
-    Ok(())
+    server.run(stop).await
 }

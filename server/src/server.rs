@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::sync::Arc;
+use std::time::Duration;
 
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -17,10 +18,12 @@ use crate::metrics::Reports;
 use crate::parent::Parent;
 use crate::pool::{Arrival, Pool};
 use crate::serve::Bounds;
+use crate::storage::Storage;
 use crate::tls::Tls;
 use crate::worker::{self, Common};
 use crate::{addresses, host};
 
+const STOP_RETRY_PAUSE: Duration = Duration::from_secs(5);
 const HALTED: &str = "a panic has interrupted a change to the keys";
 
 /// Why the server cannot start.
@@ -39,6 +42,9 @@ pub enum StartError {
     /// The system refused a socket, a thread, a file, a key or an attestation.
     #[error(transparent)]
     Io(#[from] io::Error),
+    /// The stored data cannot be read, or can no longer be kept.
+    #[error("{0}")]
+    Storage(String),
 }
 
 /// A server that has started. Local handles work at once; other clients wait in the backlog until
@@ -47,6 +53,7 @@ pub struct Server {
     listeners: Vec<Listener>,
     pool: Arc<Pool>,
     parent: Parent,
+    storage: Storage,
     /// Each worker holds a receiver for as long as it runs.
     stopping: watch::Sender<bool>,
     shared: local::Shared,
@@ -72,8 +79,9 @@ impl Server {
         self.listeners.iter().map(Listener::address)
     }
 
-    /// Opens a handle that calls the store without a socket.
+    /// Opens a handle that calls the store without a socket. Its calls wait for stored data to load.
     pub fn local(&self) -> Local {
+        self.storage.start();
         Local::open(self.shared.clone())
     }
 
@@ -112,6 +120,7 @@ impl Server {
         let (pool, inboxes) = Pool::new(settings.workers);
         let process = Box::new(host::Process::new(&addresses));
         let store = Arc::new(Store::new(settings, process, common.clock.now()));
+        let storage = Storage::new(&store, &common)?;
         let stopping = watch::Sender::new(false);
         for (index, inbox) in inboxes.into_iter().enumerate() {
             worker::spawn(
@@ -136,46 +145,79 @@ impl Server {
             listeners,
             pool,
             parent,
+            storage,
             stopping,
             shared,
             running,
         })
     }
 
-    /// Serves until `stop` completes, the parent asks or a client sends SHUTDOWN. Then it takes no more connections,
-    /// requests or local calls, and returns once the replies are delivered or `shutdown-timeout` has
-    /// passed.
+    /// Serves until `stop` completes, the parent asks or a client sends SHUTDOWN. Then it stores its
+    /// data, takes no more connections, requests or local calls, and returns once the replies are
+    /// delivered or `shutdown-timeout` has passed.
+    ///
+    /// If the data cannot be stored, it goes on serving; once `stop` has completed, it keeps trying.
+    ///
+    /// # Errors
+    ///
+    /// It fails if the stored data cannot be read.
     ///
     /// # Panics
     ///
     /// If a panic has interrupted a change to the keys, it stops in the same way, and then unwinds
-    /// instead of returning. The data is lost. No other panic reaches the caller.
-    pub async fn run(self, stop: impl Future<Output = ()>) {
+    /// instead of returning. What was not yet stored is lost. No other panic reaches the caller.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), StartError> {
+        self.storage.start();
         let mut accepting = JoinSet::new();
         for listener in self.listeners {
             accepting.spawn(accept(listener, Arc::clone(&self.pool)));
         }
         let store = &self.shared.store;
-        tokio::select! {
-            () = stop => {}
-            () = self.parent.stop_requested() => info!("the parent has asked for a stop"),
-            () = poll_fn(|cx| store.poll_shutdown(cx)) => match store.has_halted() {
-                true => error!("{HALTED}, so none can be served any more"),
-                false => info!("a client sent SHUTDOWN"),
-            },
-        }
+        let failure = tokio::select! {
+            biased;
+            cause = self.storage.failed() => Some(cause),
+            () = stop_when_told(stop, &self.storage) => None,
+            () = stop_for_parent(&self.parent, &self.storage) => None,
+            () = poll_fn(|cx| store.poll_shutdown(cx)) => {
+                match store.has_halted() {
+                    true => error!("{HALTED}, so none can be served any more"),
+                    false => info!("a client sent SHUTDOWN"),
+                }
+                self.storage.stop(true).await.err()
+            }
+        };
         drop(self.running);
         info!("the server is stopping: delivering the last replies");
         accepting.shutdown().await;
         self.stopping.send_replace(true);
         self.stopping.closed().await;
-        if store.has_halted() {
-            self.parent.call_off_stop(HALTED);
+        self.storage.end().await;
+        if let Some(cause) = failure.as_deref().or(store.has_halted().then_some(HALTED)) {
+            self.parent.call_off_stop(cause);
         }
         self.parent.leave().await;
         info!("the server has stopped");
         if store.has_halted() {
             std::panic::resume_unwind(Box::new(HALTED));
+        }
+        failure.map(StartError::Storage).map_or(Ok(()), Err)
+    }
+}
+
+async fn stop_when_told(stop: impl Future<Output = ()>, storage: &Storage) {
+    stop.await;
+    while storage.stop(false).await.is_err() {
+        tokio::time::sleep(STOP_RETRY_PAUSE).await;
+    }
+}
+
+async fn stop_for_parent(parent: &Parent, storage: &Storage) {
+    loop {
+        parent.stop_requested().await;
+        info!("the parent has asked for a stop");
+        match storage.stop(false).await {
+            Ok(()) => return,
+            Err(cause) => parent.call_off_stop(&cause),
         }
     }
 }

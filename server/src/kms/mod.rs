@@ -14,8 +14,6 @@
 //! | `wire` | reads what the shim and KMS send, without I/O |
 //! | `error` | causes, remedies, and what is worth another try |
 
-#![allow(dead_code, reason = "nothing is stored yet")]
-
 mod egress;
 mod error;
 mod https;

@@ -11,8 +11,6 @@
 //! | `shelf` | the pipes that wait to be taken |
 //! | `stops` | the stop requests that wait for their verdict |
 
-#![allow(dead_code, reason = "storage and KMS are its users")]
-
 mod links;
 mod shelf;
 mod stops;

@@ -76,14 +76,12 @@ impl Tls {
     }
 
     /// The identity of new handshakes, with its key, for sealed storage to keep.
-    #[allow(dead_code, reason = "nothing is stored yet")]
     pub(crate) fn export_identity(&self) -> io::Result<Zeroizing<Vec<u8>>> {
         self.boot()?.keys().identity.encode()
     }
 
     /// Has new handshakes use an identity that was exported. Returns false, and changes nothing,
     /// if it is for other `tls-name`s.
-    #[allow(dead_code, reason = "nothing is stored yet")]
     pub(crate) fn adopt_identity(&self, stored: &[u8]) -> io::Result<bool> {
         self.boot()?.adopt(Identity::decode(stored)?)
     }

@@ -190,6 +190,11 @@ impl Keyspace {
         false
     }
 
+    pub(crate) fn give_up_capture(&self) {
+        let serial = self.captures.state.lock().serial;
+        serial.inspect(|&serial| self.captures.give_up(serial));
+    }
+
     /// Takes over the table of a flushed shard if the capture needs it, or else returns it.
     pub(super) fn bequeath(&self, table: Table, tally: &Tally, bytes: usize) -> Option<Table> {
         let debt = &tally.debt;

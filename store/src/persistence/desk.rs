@@ -196,9 +196,10 @@ impl Store {
         self.announce(&desk);
     }
 
-    /// The files have lost what was stored, so only a new snapshot helps.
-    pub fn ask_for_rewrite(&self) {
-        self.desk().saves.needs_rewrite = true;
+    /// Something up to log `number` is missing from the files, so only a later snapshot helps.
+    pub fn ask_for_rewrite(&self, number: u64) {
+        let mut desk = self.desk();
+        desk.saves.needs_rewrite |= number >= desk.first_log;
         self.persistence.bell.notify_all();
     }
 

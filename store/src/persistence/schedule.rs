@@ -156,8 +156,13 @@ impl Store {
         is_due.then(|| self.begin_snapshot(now)).flatten()
     }
 
-    /// Fails while a script runs long, or something else reads all the keys. Try again then.
-    pub fn begin_snapshot(&self, now: Time) -> Option<Snapshot> {
+    /// Begins a snapshot even if that ends an export. It fails while a script runs long.
+    pub fn begin_urgent_snapshot(&self, now: Time) -> Option<Snapshot> {
+        self.keyspace.give_up_capture();
+        self.begin_snapshot(now)
+    }
+
+    fn begin_snapshot(&self, now: Time) -> Option<Snapshot> {
         while self.keyspace.mind_capture(Duration::MAX, now) {}
         let mut pass = Pass::outside(0);
         pass.shut(&self.gate).then_some(())?;

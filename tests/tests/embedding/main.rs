@@ -41,7 +41,9 @@ impl Embedded {
             local: server.local(),
             address,
             stop,
-            running: tokio::spawn(server.run(async { drop(stopped.await) })),
+            running: tokio::spawn(async {
+                server.run(async { drop(stopped.await) }).await.unwrap()
+            }),
             _folder: folder,
         })
     }
