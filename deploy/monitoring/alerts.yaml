@@ -14,17 +14,23 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: The server does not answer {{ $labels.instance }}; the shim's log says why.
+          summary: The server behind {{ $labels.instance }} is not ready; the shim's log says why.
       - alert: VsockvRestarted
         expr: resets(vsockv_server_uptime_seconds[15m]) > 0
         labels: {severity: critical}
         annotations:
-          summary: The server has restarted, with no keys and a new CA; attest it again.
+          summary: The server has restarted; unless they are sealed, its keys and its CA are gone.
       - alert: VsockvWritesRefused
         expr: increase(vsockv_server_refused_writes_total[5m]) > 0
         labels: {severity: critical}
         annotations:
           summary: Writes get OOM; delete keys, or choose a maxmemory-policy that evicts.
+      - alert: VsockvStorageFailing
+        expr: vsockv_server_storage_failing == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: The data cannot be saved; check the shim's disk, and its log for the cause.
       - alert: VsockvScriptBusy
         expr: vsockv_server_script_busy == 1
         for: 1m

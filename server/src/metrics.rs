@@ -62,6 +62,8 @@ fn measure(executor: &Executor, now: Time) -> Figures {
         (Figure::Clients, wide(summary.clients)),
         (Figure::ClientsLimit, wide(summary.max_clients)),
         (Figure::ScriptBusy, summary.is_busy.into()),
+        (Figure::Loading, summary.is_loading.into()),
+        (Figure::StorageFailing, summary.is_storage_failing.into()),
     ];
     let sum = |counters: &[Counter]| counters.iter().map(|&c| summary.total(c)).sum();
     let counted = (COUNTED.iter()).map(|&(figure, counters)| (figure, sum(counters)));

@@ -130,12 +130,12 @@ async fn respond(head: &[u8], board: &Board) -> String {
 async fn route(target: &str, board: &Board) -> Response {
     match target.split_once('?').map_or(target, |(path, _)| path) {
         "/live" => Response::plain("200 OK", "live"),
-        "/ready" => match board.check_readiness().await {
+        "/ready" => match board.examine().await.0 {
             Ok(()) => Response::plain("200 OK", "ready"),
             Err(cause) => Response::plain("503 Service Unavailable", cause),
         },
         "/metrics" => {
-            let (readiness, figures) = tokio::join!(board.check_readiness(), board.fetch_figures());
+            let (readiness, figures) = board.examine().await;
             Response {
                 status: "200 OK",
                 kind: PROMETHEUS_TEXT,

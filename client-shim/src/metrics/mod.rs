@@ -22,7 +22,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
 use tokio::time::{Instant, timeout_at};
-use vsockv_link::{Figures, Health};
+use vsockv_link::{Figure, Figures, Health};
 
 pub(crate) use self::http::Endpoint;
 pub(crate) use self::meter::Meter;
@@ -54,8 +54,20 @@ impl Board {
         (self.meters.lock().unwrap_or_else(PoisonError::into_inner)).clone()
     }
 
-    /// Pings the server on every link that is up, and says why the shim is not ready, if it is not.
-    async fn check_readiness(&self) -> Result<(), &'static str> {
+    /// Why the shim is not ready, if it is not, and the server's figures.
+    async fn examine(&self) -> (Result<(), &'static str>, Option<Figures>) {
+        let (answers, figures) = tokio::join!(self.check_links(), self.fetch_figures());
+        let readiness = answers.and(
+            match figures.as_ref().and_then(|it| it.get(Figure::Loading)) {
+                Some(1..) => Err("the server is loading its data"),
+                _ => Ok(()),
+            },
+        );
+        (readiness, figures)
+    }
+
+    /// Pings the server on every link that is up.
+    async fn check_links(&self) -> Result<(), &'static str> {
         let mut meters = self.meters();
         meters.retain(|meter| meter.health().is_some());
         if self.is_stopping.load(Relaxed) {

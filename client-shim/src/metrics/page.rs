@@ -24,6 +24,8 @@ const SERVER_METRICS: &[(Figure, &str, &str)] = &[
     (Figure::Clients, "clients", "Connected clients, through any shim or none."),
     (Figure::ClientsLimit, "clients_limit", "The value of maxclients."),
     (Figure::ScriptBusy, "script_busy", "Whether a script makes other clients get BUSY."),
+    (Figure::Loading, "loading", "Whether clients get LOADING."),
+    (Figure::StorageFailing, "storage_failing", "Whether writes get MISCONF."),
     (Figure::Commands, "commands_total", "Commands run."),
     (Figure::Errors, "error_replies_total", "Error replies."),
     (Figure::Hits, "keyspace_hits_total", "Reads of keys that exist."),
@@ -66,7 +68,7 @@ impl Page {
         let version = concat!("{version=\"", env!("CARGO_PKG_VERSION"), "\"}");
         self.family("shim_info", "gauge", "The shim's version.");
         self.sample("shim_info", version, 1);
-        let help = "Whether the server answers on every link that is up.";
+        let help = "Whether the server has its data, and answers on every link that is up.";
         self.single("shim_ready", help, u8::from(is_ready));
         let clients: usize = board.meters().iter().map(|m| m.client_count()).sum();
         self.single("shim_clients", "Connected clients.", clients);

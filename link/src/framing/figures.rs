@@ -60,6 +60,10 @@ pub enum Figure {
     LinkRequests = 22,
     /// Batches that came over links.
     LinkBatches = 23,
+    /// One while clients get LOADING, else zero.
+    Loading = 24,
+    /// One while writes get MISCONF, else zero.
+    StorageFailing = 25,
 }
 
 /// One report.

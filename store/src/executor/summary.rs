@@ -26,6 +26,10 @@ pub struct Summary {
     pub max_clients: usize,
     /// A script has run past `busy-reply-threshold`.
     pub is_busy: bool,
+    /// Clients get LOADING.
+    pub is_loading: bool,
+    /// Writes get MISCONF.
+    pub is_storage_failing: bool,
     totals: Totals,
 }
 
@@ -52,6 +56,8 @@ impl Executor {
             clients: store.clients.list().len(),
             max_clients: settings.max_clients,
             is_busy: store.gate.busy_error().is_some(),
+            is_loading: store.is_loading(),
+            is_storage_failing: store.is_storage_failing(),
             totals: store.stats.since_start(),
         }
     }

@@ -14,6 +14,7 @@ tests:
       - {series: 'vsockv_shim_round_trip_seconds_bucket{le="+Inf"}', values: 0+1001x30}
       - {series: vsockv_server_uptime_seconds, values: 0+60x30}
       - {series: vsockv_server_script_busy, values: 0x30}
+      - {series: vsockv_server_storage_failing, values: 0x27 1 0 0}
       - {series: vsockv_server_memory_used_bytes, values: 100x30}
       - {series: vsockv_server_memory_limit_bytes, values: 100x30}
       - {series: vsockv_server_evicted_keys_total, values: 0+10x30}
@@ -42,6 +43,7 @@ tests:
       - {series: 'vsockv_shim_round_trip_seconds_bucket{le="+Inf"}', values: 0+1000x30}
       - {series: vsockv_server_uptime_seconds, values: 0+60x20 0+60x9}
       - {series: vsockv_server_script_busy, values: 1x30}
+      - {series: vsockv_server_storage_failing, values: 1x30}
       - {series: vsockv_server_memory_used_bytes, values: 95x30}
       - {series: vsockv_server_memory_limit_bytes, values: 100x30}
       - {series: vsockv_server_evicted_keys_total, values: 0x30}
@@ -55,4 +57,4 @@ tests:
     promql_expr_test:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 30m
-        exp_samples: [{labels: '{}', value: 13}]
+        exp_samples: [{labels: '{}', value: 14}]
