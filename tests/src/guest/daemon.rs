@@ -57,6 +57,11 @@ impl<'a> Daemon<'a> {
         }
         self.guest
             .run(&format!("kill -{signal} $(cat {}/pid)", self.folder))?;
+        self.wait_for_exit()
+    }
+
+    /// Waits for its end and returns the shell's status.
+    pub fn wait_for_exit(&self) -> Result<u8> {
         wait_for("its exit", GUEST_PATIENCE, || self.exit_status()).with_context(|| self.describe())
     }
 

@@ -45,6 +45,28 @@ fn vsock_at_both_ends() -> Result<()> {
     assert!(!shim.log()?.contains(LINK_DOWN), "{}", shim.describe());
     assert_eq!(shim.stop("TERM")?, 0, "{}", shim.describe());
     assert_eq!(server.stop("TERM")?, 0, "{}", server.describe());
+    data_outlives_a_stop_request(&guest)
+}
+
+/// The value is that of an earlier check, and takes many windows of the service link.
+fn data_outlives_a_stop_request(guest: &Guest) -> Result<()> {
+    const LOADED: &str = r#"until [ "$(redis-cli --raw PING 2>&1)" = PONG ]; do sleep 0.1; done"#;
+    let upstream = format!("--upstream vsock:1:{VSOCK_PORT}");
+    guest.run("head -c 32 /dev/urandom >/tmp/key")?;
+    let shim = guest.spawn(&format!(
+        "vsockv-shim --listen tcp:127.0.0.1:6379 {upstream} --dir /tmp/data"
+    ))?;
+    for script in [
+        "redis-cli --raw -x SET large </tmp/sent",
+        "redis-cli --raw -D '' GET large | cmp - /tmp/sent",
+    ] {
+        let server = guest.spawn(&format!(
+            "vsockv-server --listen vsock:{VSOCK_PORT} --workers 1 --seal-key file:/tmp/key --storage-timeout 120"
+        ))?;
+        let script = format!("set -e; {LOADED}; {script}; vsockv-shim stop {upstream}");
+        with_log(with_log(guest.run(&script), &server), &shim)?;
+        assert_eq!(server.wait_for_exit()?, 0, "{}", server.describe());
+    }
     Ok(())
 }
 
