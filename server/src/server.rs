@@ -15,7 +15,7 @@ use vsockv_store::{ConfigError, Settings, Store};
 use crate::clock::Clock;
 use crate::local::{self, Local};
 use crate::metrics::Reports;
-use crate::parent::Parent;
+use crate::parent::{OTHER_STOP, Parent};
 use crate::pool::{Arrival, Pool};
 use crate::serve::Bounds;
 use crate::storage::Storage;
@@ -183,6 +183,7 @@ impl Server {
                     true => error!("{HALTED}, so none can be served any more"),
                     false => info!("a client sent SHUTDOWN"),
                 }
+                self.parent.call_off_stop(OTHER_STOP);
                 self.storage.stop(true).await.err()
             }
         };

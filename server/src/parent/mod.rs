@@ -32,6 +32,7 @@ use vsockv_store::{SealKey, Settings};
 
 use self::links::Links;
 use self::shelf::Shelf;
+pub(crate) use self::stops::OTHER_STOP;
 use self::stops::Stops;
 
 const NEEDS_SHIM: &str = "no shim keeps this server's files; run `vsockv-shim --dir DIR`";

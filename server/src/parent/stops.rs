@@ -9,7 +9,8 @@ use vsockv_link::service::{Verdict, is_open};
 
 /// Any further one is closed without a verdict.
 const REQUESTS_MAX: usize = 64;
-const OTHER_STOP: &str = "it was already stopping for another reason, and may not have saved";
+pub(crate) const OTHER_STOP: &str =
+    "it was already stopping for another reason, and may not have saved";
 
 #[derive(Default)]
 pub(super) struct Stops {
