@@ -16,6 +16,12 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "ADDR", value_parser = Address::to_listen_on)]
     #[arg(default_value = "tcp:127.0.0.1:6379")]
     listen: Address,
+    /// Keep the data in this directory, sealed
+    #[arg(long, value_name = "DIR", requires = "seal_key")]
+    dir: Option<String>,
+    /// The key for that: file:PATH, with 32 bytes or 64 hex digits
+    #[arg(long, value_name = "KEY", requires = "dir")]
+    seal_key: Option<String>,
 }
 
 pub(crate) async fn run(flags: Flags, stop: impl Future<Output = ()>) -> anyhow::Result<()> {
@@ -24,11 +30,17 @@ pub(crate) async fn run(flags: Flags, stop: impl Future<Output = ()>) -> anyhow:
     let upstream = Address::Unix(folder.path().join("server.sock"));
     let mut settings = Settings::default();
     settings.apply("listen", &[&upstream.to_string()])?;
+    let mut saved = "nothing is saved";
+    if let (Some(dir), Some(key)) = (&flags.dir, &flags.seal_key) {
+        settings.apply("dir", &[dir])?;
+        settings.apply("seal-key", &[key])?;
+        saved = "the data is saved";
+    }
     let server = Server::bind(settings)?;
     let shim = Shim::bind(Options::new(flags.listen, upstream))
         .context("the shim cannot start; --listen chooses its address")?;
     // Nobody may be reading, which is no reason to stop.
-    let _ = std::io::stdout().write_all(welcome(shim.address()).as_bytes());
+    let _ = std::io::stdout().write_all(welcome(shim.address(), saved).as_bytes());
     serve(server, shim, stop).await
 }
 
@@ -55,7 +67,7 @@ async fn serve(server: Server, shim: Shim, stop: impl Future<Output = ()>) -> an
     Ok(outcome?)
 }
 
-fn welcome(address: &Address) -> String {
+fn welcome(address: &Address, saved: &str) -> String {
     let target = match address {
         Address::Tcp { host, port } => format!("-h {host} -p {port}"),
         Address::Unix(path) => format!("-s {}", path.display()),
@@ -64,7 +76,7 @@ fn welcome(address: &Address) -> String {
     format!(
         "
 vsockv is ready on {address}: a shim in front of a server, joined by a Unix socket.
-There is no enclave here, so nothing is secret, and nothing is saved. Try any Redis client:
+There is no enclave here, so nothing is secret, and {saved}. Try any Redis client:
 
   redis-cli {target} set greeting hello
   redis-cli {target} get greeting

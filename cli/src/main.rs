@@ -36,7 +36,8 @@ Examples:
 const DEV_HELP: &str = "\
 Examples:
   vsockv dev
-  vsockv dev --listen unix:/tmp/vsockv.sock";
+  vsockv dev --listen unix:/tmp/vsockv.sock
+  vsockv dev --dir data --seal-key file:seal.key";
 
 const VERIFY_HELP: &str = "\
 Examples:

@@ -29,8 +29,11 @@ impl Site {
 
     /// A server with storage.
     fn server(&self, flags: &[&str]) -> Result<Server> {
-        let key = format!("file:{}", self.path("key").display());
-        Server::start_with(&[&["--seal-key", &key], flags].concat())
+        Server::start_with(&[&[self.key_flag().as_str()], flags].concat())
+    }
+
+    fn key_flag(&self) -> String {
+        format!("--seal-key=file:{}", self.path("key").display())
     }
 
     fn dir_flag(&self, name: &str) -> String {
@@ -47,7 +50,11 @@ impl Site {
 
 /// A client of a server that has loaded its data.
 fn loaded(server: &Server) -> Result<Client> {
-    let mut client = server.client()?;
+    loaded_at(server.address())
+}
+
+fn loaded_at(address: &Address) -> Result<Client> {
+    let mut client = Client::connect(address)?;
     wait_until("the data to be loaded", || {
         Ok(client.call(&["PING"])? == PONG.as_bytes())
     })?;

@@ -1,11 +1,11 @@
-//! `vsockv-shim stop`.
+//! Stops that save: `vsockv-shim stop`, and Ctrl-C in `vsockv dev`.
 
 use std::fs;
 
 use anyhow::Result;
-use vsockv_tests::{Address, PATIENCE, Server, Signal, bulk};
+use vsockv_tests::{Address, PATIENCE, Process, Program, Server, Signal, bulk};
 
-use crate::{OK, PONG, Site, ask_to_stop, loaded, outcome};
+use crate::{OK, PONG, Site, ask_to_stop, loaded, loaded_at, outcome};
 
 #[test]
 fn it_saves_through_the_shim_which_then_serves_the_next_server() -> Result<()> {
@@ -69,6 +69,22 @@ fn a_server_that_takes_signals_and_needs_no_shim_does_not_offer_it() -> Result<(
             "{said}"
         );
         loaded(&server)?.check(&["PING"], PONG)?;
+    }
+    Ok(())
+}
+
+#[test]
+fn vsockv_dev_saves_at_ctrl_c() -> Result<()> {
+    let site = Site::new()?;
+    let address = Address::Unix(site.path("dev.sock"));
+    let (listen, key) = (format!("--listen={address}"), site.key_flag());
+    for count in [":1\r\n", ":2\r\n"] {
+        let flags = ["dev", &listen, &key, &site.dir_flag("data")];
+        let dev = Process::spawn(Program::Cli.command()?.args(flags))?;
+        dev.wait_for_log("link is up to")?;
+        loaded_at(&address)?.check(&["INCR", "runs"], count)?;
+        dev.signal(Signal::INT)?;
+        dev.wait_for_success(PATIENCE)?;
     }
     Ok(())
 }
