@@ -6,6 +6,7 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, ensure};
+use tempfile::NamedTempFile;
 use vsockv_attestation::SecretFile;
 use zeroize::Zeroizing;
 
@@ -37,17 +38,32 @@ pub(crate) fn read_password(flag: &str, path: &Path) -> anyhow::Result<Zeroizing
 /// Replaces `path` in one step, with a file that holds nothing secret.
 pub(crate) fn publish(path: &Path, bytes: &[u8]) -> anyhow::Result<()> {
     let write = || -> io::Result<()> {
-        // Renaming would put a file in the place of a device or a pipe.
-        if path.metadata().is_ok_and(|found| !found.is_file()) {
-            return Err(io::Error::other("it is not a regular file"));
-        }
-        let mut file = tempfile::Builder::new()
-            .permissions(Permissions::from_mode(0o644))
-            .tempfile_in(path.parent().unwrap_or(Path::new(".")))?;
+        let mut file = draft(path, 0o644)?;
         file.write_all(bytes)?;
-        file.as_file().sync_all()?;
-        file.persist(path)?;
-        Ok(())
+        finish(file, path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// An empty file beside `path`, which is removed unless it is given to [`finish`].
+pub(crate) fn draft(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
+    // Renaming would put a file in the place of a device or a pipe.
+    if path.metadata().is_ok_and(|found| !found.is_file()) {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    tempfile::Builder::new()
+        .permissions(Permissions::from_mode(mode))
+        .tempfile_in(folder_of(path))
+}
+
+/// Puts the draft in the place of `path`, in one step and durably.
+pub(crate) fn finish(draft: NamedTempFile, path: &Path) -> io::Result<()> {
+    draft.as_file().sync_all()?;
+    draft.persist(path)?;
+    File::open(folder_of(path))?.sync_all()
+}
+
+fn folder_of(path: &Path) -> &Path {
+    let named = path.parent().filter(|it| !it.as_os_str().is_empty());
+    named.unwrap_or(Path::new("."))
 }

@@ -4,8 +4,8 @@ mod attest;
 mod dev;
 mod exchange;
 mod files;
-#[allow(dead_code, reason = "no command logs in yet")]
 mod login;
+mod moving;
 mod owner;
 mod report;
 mod trust;
@@ -21,6 +21,8 @@ use clap_complete::Shell;
 use tracing::level_filters::LevelFilter;
 use vsockv_link::log::{Format, Log};
 use vsockv_link::process;
+
+use self::moving::{export, import};
 
 #[global_allocator]
 static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
@@ -85,6 +87,12 @@ enum Command {
     /// Have a server store its data under a new key
     #[command(after_help = owner::ROTATE_HELP)]
     Rotate(owner::Rotate),
+    /// Load an RDB file or a running Redis into a server, inside attested TLS
+    #[command(after_help = import::HELP)]
+    Import(import::Flags),
+    /// Save a server's data as an RDB file, inside attested TLS
+    #[command(after_help = export::HELP)]
+    Export(export::Flags),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -120,6 +128,8 @@ async fn run(command: Command, log: Log) -> anyhow::Result<()> {
         Command::Attest(flags) => attest::run(&flags).await,
         Command::Tunnel(flags) => tunnel::run(flags, process::stop_signal()?).await,
         Command::Unlock(flags) => owner::unlock(&flags, process::stop_signal()?).await,
+        Command::Import(flags) => import::run(&flags).await,
+        Command::Export(flags) => export::run(&flags, process::stop_signal()?).await,
         Command::Rotate(flags) => owner::rotate(&flags, process::stop_signal()?).await,
     }
 }

@@ -9,6 +9,7 @@
 //! | `resp` | parses requests and encodes replies |
 //! | `keyspace` | holds the keys: entries, shards, locking, expiry, scanning |
 //! | `types` | the data structures of collections |
+//! | [`rdb`] | reads and writes values as Redis stores them, for DUMP, RESTORE and SYNC |
 //! | `memory` | counts what is in use, and keeps that under `maxmemory` |
 //! | `effects`, `persistence` | what each change did; the records of logs and snapshots, and when those are due |
 //! | `commands` | the command table and the handlers |
@@ -63,6 +64,7 @@ mod pace;
 mod panics;
 mod persistence;
 mod pubsub;
+pub mod rdb;
 mod resp;
 #[cfg(feature = "scripting")]
 mod scripting;

@@ -88,6 +88,16 @@ pub struct Store {
 }
 
 impl Store {
+    /// The code of every library of functions.
+    pub(crate) fn library_sources(&self) -> Vec<Box<[u8]>> {
+        #[cfg(feature = "scripting")]
+        return Vec::from_iter(
+            (self.scripts.catalog.lock().libraries()).map(|it| it.0.source.clone()),
+        );
+        #[cfg(not(feature = "scripting"))]
+        Vec::new()
+    }
+
     /// An empty store.
     pub fn new(mut settings: Settings, host: Box<dyn Host>, now: Time) -> Self {
         settings.forget_declarations();

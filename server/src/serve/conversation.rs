@@ -266,7 +266,7 @@ impl Conversation {
         let id = self.session.id();
         match ending {
             Ending::Finished => {}
-            Ending::QueryLimit | Ending::OutputLimit | Ending::Evicted
+            Ending::QueryLimit | Ending::OutputLimit | Ending::Evicted | Ending::SlowExport
                 if common.bounds.closed_clients.allows() =>
             {
                 warn!("closed client {id}: {ending}")

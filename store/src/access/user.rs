@@ -18,7 +18,7 @@ pub(crate) struct User {
     pub(crate) is_enabled: bool,
     /// `nopass`. It is never set together with `passwords`.
     pub(crate) takes_any_password: bool,
-    /// Only kept and shown, since there is no RESTORE.
+    /// Only kept and shown, since RESTORE checks every payload in full.
     skips_sanitizing: bool,
     pub(crate) passwords: Vec<Digest>,
     /// What the rules outside parentheses make.

@@ -58,6 +58,7 @@ use error::{CommandError, Outcome};
 pub(crate) use key_spec::KeyFlag;
 #[cfg(feature = "scripting")]
 pub(crate) use server::REDIS_VERSION;
+pub(crate) use server::sync;
 pub(crate) use spec::Command;
 pub(crate) use storing::LOADING;
 pub(crate) use table::{CommandId, Found};

@@ -217,10 +217,7 @@ impl Default for Settings {
             output_limits: OutputLimits::default(),
             busy_threshold_millis: 5000,
             lua_memory_bytes: 256 * MIB,
-            stream_segment_limits: SegmentLimits {
-                entries: 100,
-                bytes: 4096,
-            },
+            stream_segment_limits: SegmentLimits::DEFAULT,
             memory: MemoryOptions::default(),
             machine_memory_bytes: 0,
             keyspace_events: KeyspaceEvents::default(),

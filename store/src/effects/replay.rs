@@ -182,7 +182,10 @@ fn edit_set(set: &mut Editor<'_, Set>, step: Step<'_>) -> Option<()> {
 
 fn edit_sorted_set(set: &mut Editor<'_, SortedSet>, step: Step<'_>) -> Option<()> {
     match step {
-        Step::AppendScored { member, score } => set.append(member, score),
+        Step::AppendScored { member, score } => {
+            set.expect_score(score);
+            set.append(member, score);
+        }
         Step::SetScore { member, score } => set.set(member, score),
         Step::RemoveRange { start, count } => {
             set.remove_ranks(within(start, count, set.reading().len())?);

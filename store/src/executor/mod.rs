@@ -19,11 +19,12 @@ use std::sync::Arc;
 use std::task::Waker;
 
 use crate::clients::Peer;
+use crate::commands::sync::REFILL_BYTES;
 use crate::config::Settings;
 use crate::keyspace::Prefetcher;
 use crate::pace::{Home, Pace};
 use crate::resp::Lookahead;
-use crate::session::{Ending, Session};
+use crate::session::{Ending, Pause, Session};
 use crate::stats::{Counter, Counters};
 use crate::store::Store;
 use crate::time::Time;
@@ -124,6 +125,11 @@ impl Executor {
     pub fn sent(&self, session: &mut Session, count: usize) {
         session.replies.consume(count);
         session.publish_output();
+        if matches!(session.client.pause, Some(Pause::Export(_)))
+            && session.replies.len() < REFILL_BYTES
+        {
+            session.client.record.wake();
+        }
         self.count(Counter::NetOutputBytes, count);
         self.count(Counter::Writes, 1);
     }

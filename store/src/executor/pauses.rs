@@ -32,6 +32,12 @@ impl Executor {
         match &session.client.pause {
             None | Some(Pause::Attestation(_) | Pause::Parked(_)) => return 0,
             Some(Pause::Deferred | Pause::Yielded) => {}
+            Some(Pause::Export(_)) => {
+                self.follow_up(session, now, |call| call.continue_export());
+                self.check_output(session);
+                self.settle(session);
+                return 0;
+            }
             Some(Pause::Blocked(waiter)) => {
                 let waiter = Arc::clone(waiter);
                 let Some(fate) = self.take_fate(&waiter, now) else {

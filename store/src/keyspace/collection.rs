@@ -78,6 +78,22 @@ enum Draft<'a, T> {
 }
 
 impl<T: Collection> Editor<'_, T> {
+    /// An empty collection of no key, whose steps are not recorded.
+    pub(super) fn blank() -> Self {
+        Self {
+            draft: Draft::InPlace(&mut []),
+            is_changed: false,
+            is_changed_quietly: false,
+            is_logged: false,
+            events: None,
+        }
+    }
+
+    /// What gives `key` this collection, with no expiry.
+    pub(super) fn into_change(self, key: &[u8]) -> Change {
+        self.draft.into_change(key, None)
+    }
+
     #[inline]
     pub(crate) fn reading(&self) -> Reading<'_, T> {
         match &self.draft {
@@ -290,6 +306,13 @@ impl Slot<'_> {
         Ok(outcome.expect("the change has run"))
     }
 
+    /// Records all that the key holds, as a new key.
+    pub(super) fn record_entry(&self) {
+        if let Some(entry) = self.entry().filter(|_| self.view.is_logged()) {
+            draft::with(|draft| write_entry(self.location.database, entry, draft, &mut |_| ()));
+        }
+    }
+
     /// Replaces whatever the key holds, and its expiry, with the collection that `build` makes
     /// from nothing. If that is empty, the key is deleted.
     pub(crate) fn store<T: Collection, R>(
@@ -297,22 +320,14 @@ impl Slot<'_> {
         event: &'static str,
         build: impl FnOnce(&mut Editor<'_, T>) -> R,
     ) -> R {
-        let mut editor = Editor {
-            draft: Draft::InPlace(&mut []),
-            is_changed: false,
-            is_changed_quietly: false,
-            is_logged: false,
-            events: None,
-        };
+        let mut editor = Editor::blank();
         let outcome = build(&mut editor);
-        let has_displaced = self.change(|key, _| editor.draft.into_change(key, None));
+        let has_displaced = self.change(|key, _| editor.into_change(key));
         if has_displaced {
             self.record_removal();
         }
-        if let Some(entry) = self.entry() {
-            if self.view.is_logged() {
-                draft::with(|draft| write_entry(self.location.database, entry, draft, &mut |_| ()));
-            }
+        if self.entry().is_some() {
+            self.record_entry();
             self.notify(EventClass::of(T::KIND), event);
         } else if has_displaced {
             self.notify(EventClass::Generic, "del");

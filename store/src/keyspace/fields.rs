@@ -21,7 +21,7 @@ impl Entry {
     }
 
     /// Whether opening the key would delete it.
-    pub(super) fn is_dead(&self, now: UnixMillis) -> bool {
+    pub(crate) fn is_dead(&self, now: UnixMillis) -> bool {
         let final_deadline = self.hash().and_then(|hash| hash.final_deadline());
         self.has_expired(now) || final_deadline.is_some_and(|deadline| now > deadline)
     }

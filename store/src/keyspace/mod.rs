@@ -17,6 +17,7 @@ mod hash;
 mod interests;
 mod kind;
 mod locked_keys;
+mod nameless;
 mod observers;
 mod prefetch;
 mod reclaim;
@@ -106,6 +107,15 @@ impl Keyspace {
             keeps_expired: false,
             touches: false,
             is_replay: false,
+        }
+    }
+
+    /// Frees an entry that no table holds, on another thread if that is slow.
+    #[inline]
+    pub(crate) fn discard(&self, entry: Entry) {
+        if entry.is_slow_to_free() {
+            let (disposal, bytes) = (&self.disposal, entry.footprint_bytes());
+            disposal.dispose(vec![disposal.wrap(entry, 1, bytes)]);
         }
     }
 

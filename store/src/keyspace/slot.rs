@@ -258,10 +258,7 @@ impl<'a> Slot<'a> {
         let Some(displaced) = self.displace(decide) else {
             return false;
         };
-        if displaced.is_slow_to_free() {
-            let (disposal, bytes) = (&self.view.keyspace.disposal, displaced.footprint_bytes());
-            disposal.dispose(vec![disposal.wrap(displaced, 1, bytes)]);
-        }
+        self.view.keyspace.discard(displaced);
         true
     }
 

@@ -104,6 +104,20 @@ impl View<'_> {
         }
     }
 
+    /// The bits that stand for `usage`, if the policy keeps that kind.
+    pub(super) fn bits_of(self, usage: Usage) -> Option<u32> {
+        // The clock of a key that is older would soon come round.
+        const IDLE_MAX_SECONDS: u32 = 180 * 24 * 60 * 60;
+        match (usage, self.keyspace.usage.is_counting()) {
+            (Usage::IdleSeconds(seconds), false) => {
+                let then = second(self.now).wrapping_sub(seconds.min(IDLE_MAX_SECONDS));
+                Some(then & ((1 << SECOND_BITS) - 1))
+            }
+            (Usage::Frequency(count), true) => Some(counted(count, self.now)),
+            _ => None,
+        }
+    }
+
     #[inline]
     pub(super) fn usage_of(self, entry: &Entry) -> Usage {
         let (bits, now) = (entry.access(), self.now);

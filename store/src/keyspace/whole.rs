@@ -25,6 +25,12 @@ pub(crate) struct Census {
 }
 
 impl Keyspace {
+    /// Whether any hash has a field with a deadline.
+    pub(crate) fn has_expiring_fields(&self) -> bool {
+        let databases = (0..self.database_count()).filter_map(|index| self.allocated(index));
+        (databases.flat_map(|it| &it.tallies)).any(|tally| tally.expiring_hashes() > 0)
+    }
+
     pub(crate) fn census(&self, database: usize) -> Census {
         let mut census = Census::default();
         let Some(database) = self.allocated(database) else {

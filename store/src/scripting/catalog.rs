@@ -67,7 +67,7 @@ impl Routine {
 
 type Loaded = (Arc<Library>, Vec<Arc<Routine>>);
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub(crate) struct Catalog {
     libraries: BTreeMap<Vec<u8>, Loaded>,
     /// By their names in lower case.

@@ -28,6 +28,9 @@ pub enum Ending {
     /// Too many replies were waiting.
     #[error("its unread replies passed client-output-buffer-limit; raise that, or read sooner")]
     OutputLimit,
+    /// Its SYNC held up writers or snapshots for too long.
+    #[error("it read the file of its SYNC too slowly")]
+    SlowExport,
     /// The TLS around the session broke.
     #[error("its TLS failed")]
     TlsFailed,
@@ -68,6 +71,7 @@ impl Ending {
             | Self::Panicked
             | Self::AnonymousLimit
             | Self::QueryLimit
+            | Self::SlowExport
             | Self::OutputLimit => true,
             Self::Finished
             | Self::Refused

@@ -8,6 +8,7 @@ use crate::access::Login;
 use crate::blocking::Waiter;
 use crate::clients::ClientRecord;
 use crate::commands::parking::Parked;
+use crate::commands::sync::{Export, SyncTerms};
 use crate::gate::Place;
 use crate::pace::Pace;
 use crate::persistence::Promise;
@@ -28,6 +29,8 @@ pub(crate) enum Pause {
     Yielded,
     /// The next slice of its long script or transaction.
     Parked(Box<Parked>),
+    /// Its SYNC's turn, or room for more of the file. Nothing follows that.
+    Export(Box<Export>),
 }
 
 /// Which replies a client wants, by CLIENT REPLY.
@@ -54,6 +57,7 @@ pub(crate) struct ClientState {
     pub(crate) subscriptions: Option<Box<Subscriptions>>,
     pub(crate) tracking: Option<Box<OwnTracking>>,
     pub(super) holdings: Holdings,
+    pub(crate) sync_terms: SyncTerms,
     /// Its commands count as uses of their keys, unless CLIENT NO-TOUCH is on.
     pub(crate) touches: bool,
     /// Its TLS handshake has finished.
@@ -80,6 +84,7 @@ impl ClientState {
             subscriptions: None,
             tracking: None,
             holdings: Holdings::default(),
+            sync_terms: SyncTerms::default(),
             touches: true,
             is_secured: false,
             keeps_expired_keys: false,

@@ -135,7 +135,7 @@ pub(super) fn width(value: i64) -> u8 {
 
 /// The signed integer that up to eight bytes hold.
 #[inline]
-pub(super) fn widen(bytes: &[u8]) -> i64 {
+pub(crate) fn widen(bytes: &[u8]) -> i64 {
     let sign = bytes
         .last()
         .map_or(0, |top| i64::from(top.cast_signed() >> 7));

@@ -93,7 +93,7 @@ fn what_the_server_lacks_is_refused_by_name() -> Result<()> {
         ("SLAVEOF host 1", "replication"),
         ("SYNC", "replication"),
         ("PSYNC ? -1", "replication"),
-        ("REPLCONF capa eof", "replication"),
+        ("REPLCONF listening-port 1", "replication"),
         ("FAILOVER", "replication"),
         ("MODULE LOAD path", "modules"),
     ] {

@@ -124,10 +124,10 @@ fn every_command_has_the_facts_that_redis_gives_it() -> Result<()> {
     for hello in ["HELLO 2", "HELLO 3"] {
         ask(&mut ours, hello)?;
         ask(&mut theirs, hello)?;
-        // ATTEST is vsockv's own, and MIGRATE is refused, so it names no keys.
+        // ATTEST and SEAL are vsockv's own, and MIGRATE is refused, so it names no keys.
         let mut differences = String::new();
         for name in listed(&mut ours, "")? {
-            if name != "attest" && name != "migrate" {
+            if name != "attest" && name != "migrate" && !name.starts_with("seal") {
                 let (own, expected) = (facts(&mut ours, &name)?, facts(&mut theirs, &name)?);
                 for (own, expected) in own.iter().zip(&expected).filter(|(a, b)| a != b) {
                     differences += &format!("{name}: {own:?}, but in Redis {expected:?}\n");
@@ -148,11 +148,7 @@ fn only_the_documented_commands_are_absent() -> Result<()> {
         listed(&mut redis.client()?, "")?,
     );
     let absent: Vec<_> = theirs.difference(&ours).map(String::as_str).collect();
-    assert_eq!(
-        absent.join(" "),
-        "bgrewriteaof bgsave dump function|dump function|restore pfselftest restore \
-         restore-asking save"
-    );
+    assert_eq!(absent.join(" "), "pfselftest restore-asking");
     Ok(())
 }
 

@@ -1,6 +1,7 @@
 //! Commands on keys of any type, and on whole databases.
 
 mod databases;
+mod dump;
 mod expiry;
 mod listing;
 mod object;
@@ -9,6 +10,8 @@ mod sort_pattern;
 mod sorting;
 mod transfer;
 
+#[cfg(feature = "scripting")]
+pub(super) use self::dump::{read_counted, unseal};
 pub(super) use self::expiry::Conditions;
 use super::presets::{
     ALL_MUST_SUCCEED, CREATES, GROW, INSPECTS, MERGE_SPECIALLY, ORDER_VARIES, READ, READ_FAST,
@@ -45,6 +48,10 @@ pub(super) const COMMANDS: &[Command] = &[
         .doc("key [key ...]", "Deletes keys, and counts those it found.")
         .keys(&[KeySpec::range(1, -1, 1, DELETES)])
         .tips(&[TO_OWNING_SHARDS, SUM_REPLIES]),
+    command("dump", 2, dump::dump, READ)
+        .doc("key", "Gives a value in the form that RESTORE takes.")
+        .keys(&[KeySpec::at(1, READS)])
+        .tips(&[REPLY_VARIES]),
     command("exists", -2, presence::exists, READ_FAST)
         .doc("key [key ...]", "Counts the named keys that exist.")
         .keys(&[KeySpec::range(1, -1, 1, INSPECTS)])
@@ -103,6 +110,13 @@ pub(super) const COMMANDS: &[Command] = &[
     command("renamenx", 3, transfer::renamenx, WRITE_FAST)
         .doc("source target", "Gives a key a name that is still free.")
         .keys(&[KeySpec::at(1, READS_AND_DELETES), KeySpec::at(2, CREATES)]),
+    command("restore", -4, dump::restore, GROW)
+        .doc(
+            "key millis payload [REPLACE] [ABSTTL] [IDLETIME seconds | FREQ frequency]",
+            "Makes a key of what DUMP gave, here or in Redis or Valkey.",
+        )
+        .categories(DANGEROUS)
+        .keys(&[KeySpec::at(1, REPLACES)]),
     command("scan", -2, listing::scan, READ)
         .doc(
             "cursor [MATCH pattern] [COUNT count] [TYPE type]",

@@ -10,6 +10,7 @@ use std::time::{Duration, Instant};
 
 use send_wrapper::SendWrapper;
 
+use super::transfer::Restoration;
 use super::{Access, functions, killing};
 use crate::commands::{Call, CommandError, Outcome, table};
 use crate::scripting::{
@@ -21,11 +22,14 @@ use crate::store::Store;
 const SLICE: Duration = Duration::from_millis(1);
 /// A library's own code only has to register its functions, and nothing can kill it.
 const LOAD_TIMEOUT: Duration = Duration::from_millis(500);
+/// For all the libraries of one FUNCTION RESTORE.
+const RESTORE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(super) enum Purpose {
     Script,
     Function(Arc<Routine>),
     Load(Arc<Library>),
+    Restore(Box<Restoration>),
 }
 
 pub(in crate::commands) struct Job {
@@ -64,6 +68,16 @@ impl Job {
         };
         loop {
             match self.run.advance() {
+                ControlFlow::Break(Ok(())) if let Purpose::Restore(rest) = &mut self.purpose => {
+                    self.run = match rest.advance(call, self.run) {
+                        Ok(Some(next)) => next,
+                        Ok(None) => return,
+                        Err(error) => {
+                            call.fail(&error);
+                            return count_failure(call);
+                        }
+                    };
+                }
                 ControlFlow::Break(outcome) => return self.finish(call, outcome),
                 ControlFlow::Continue(Need::Checkpoint) => {}
                 ControlFlow::Continue(Need::Reply) => self.run_command(call),
@@ -115,7 +129,10 @@ impl Job {
             Purpose::Load(_) if self.worked > LOAD_TIMEOUT => {
                 return self.run.condemn(Doom::SlowLoad);
             }
-            Purpose::Load(_) => return,
+            Purpose::Restore(_) if self.worked > RESTORE_TIMEOUT => {
+                return self.run.condemn(Doom::SlowLoad);
+            }
+            Purpose::Load(_) | Purpose::Restore(_) => return,
         };
         let is_first = !std::mem::replace(&mut self.is_long, true);
         let mut running = call.store.scripts.running.lock();
@@ -142,10 +159,8 @@ impl Job {
         }
         call.client.database = self.database;
         call.client.record.database.store(self.database, Relaxed);
-        if self.reply(call, outcome)
-            && let Ok((id, _)) = table::resolve(call.arguments)
-        {
-            call.counters.of(id).count_failure();
+        if self.reply(call, outcome) {
+            count_failure(call);
         }
     }
 
@@ -165,6 +180,12 @@ impl Job {
             (Err(failure), _) => call.fail(&failure.into()),
         }
         true
+    }
+}
+
+fn count_failure(call: &Call<'_>) {
+    if let Ok((id, _)) = table::resolve(call.arguments) {
+        call.counters.of(id).count_failure();
     }
 }
 

@@ -5,6 +5,7 @@ mod functions;
 mod job;
 mod killing;
 mod nested;
+mod transfer;
 
 pub(super) use self::job::Job;
 use super::options::is_keyword;
@@ -82,6 +83,10 @@ const FUNCTION: &[Command] = &[
         .doc("library-name", "Deletes a library and its functions.")
         .flags(&[Write])
         .tips(ON_ALL_SHARDS),
+    command("function|dump", 2, transfer::dump).doc(
+        "",
+        "Gives all libraries in the form that FUNCTION RESTORE takes.",
+    ),
     command("function|flush", -2, functions::flush)
         .doc("[ASYNC | SYNC]", "Deletes all libraries.")
         .flags(&[Write])
@@ -99,6 +104,13 @@ const FUNCTION: &[Command] = &[
         .tips(&[ORDER_VARIES]),
     command("function|load", -3, functions::load)
         .doc("[REPLACE] code", "Adds a library, and gives its name.")
+        .flags(&[Write, DenyOom, Exclusive])
+        .tips(ON_ALL_SHARDS),
+    command("function|restore", -3, transfer::restore)
+        .doc(
+            "payload [FLUSH | APPEND | REPLACE]",
+            "Adds all the libraries that FUNCTION DUMP gave, or none.",
+        )
         .flags(&[Write, DenyOom, Exclusive])
         .tips(ON_ALL_SHARDS),
     command("function|stats", 2, functions::stats)

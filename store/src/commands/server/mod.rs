@@ -12,6 +12,7 @@ pub(super) mod saving;
 mod sealing;
 mod slowlog;
 pub(super) mod standalone;
+pub(crate) mod sync;
 mod time;
 
 use super::presets::{

@@ -1,9 +1,11 @@
 //! The commands of replication, migration and modules, in a server that has none of them.
 
+use super::sync;
 use crate::commands::options::is_keyword;
 use crate::commands::presets::{ADMIN, KEYLESS_FAST, ORDER_VARIES, REPLY_VARIES, TO_ALL_SHARDS};
 use crate::commands::spec::Flag::{
-    Admin, AllowBusy, Blocking, MovableKeys, NoAsyncLoading, NoMulti, NoScript, Stale, Write,
+    Admin, AllowBusy, Blocking, Exclusive, MovableKeys, NoAsyncLoading, NoMulti, NoScript, Stale,
+    Write,
 };
 use crate::commands::spec::{Category, Command, Handler};
 use crate::commands::{Call, CommandError, Outcome, help};
@@ -43,7 +45,10 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
         .doc("", "Shows that there are no modules.")
         .subcommands(MODULE),
     replication("psync", -3).flags(&[NoAsyncLoading, NoMulti]),
-    replication("replconf", -1).flags(ADMIN).flags(&[AllowBusy]),
+    Command::new("replconf", -1, sync::replconf)
+        .doc("[option value ...]", "Says what SYNC is to send.")
+        .flags(ADMIN)
+        .flags(&[AllowBusy]),
     following("replicaof"),
     Command::new("role", 1, role)
         .doc("", "Says that the server is a master without replicas.")
@@ -51,7 +56,12 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
         .flags(&[NoScript])
         .categories(&[Category::Admin, Category::Dangerous]),
     following("slaveof"),
-    replication("sync", 1).flags(&[NoAsyncLoading, NoMulti]),
+    Command::new("sync", 1, sync::sync)
+        .doc(
+            "",
+            "Sends all data as an RDB file, and ends the connection.",
+        )
+        .flags(&[Admin, NoScript, NoAsyncLoading, NoMulti, Exclusive]),
 ];
 
 const MODULE: &[Command] = &[
@@ -82,7 +92,7 @@ pub(in crate::commands) const GENERIC_COMMANDS: &[Command] = &[
     ),
 ];
 
-fn refuse(call: &Call<'_>, feature: &str) -> Outcome {
+pub(super) fn refuse(call: &Call<'_>, feature: &str) -> Outcome {
     let name = call.arguments.at(0).to_ascii_uppercase();
     let reason = format!(" is refused: vsockv does not support {feature}");
     Err(CommandError::quoting("ERR ", &name, &reason))

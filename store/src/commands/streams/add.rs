@@ -4,9 +4,8 @@ use super::access::{or_all, refuse};
 use super::ids;
 use crate::commands::options::{Options, is_keyword};
 use crate::commands::{Call, CommandError, Outcome, numbers};
-use crate::types::stream::{Id, Keep, NewId, SegmentLimits, Stream, Trim};
+use crate::types::stream::{ENTRY_MAX_BYTES, Id, Keep, NewId, SegmentLimits, Stream, Trim};
 
-const ENTRY_MAX_BYTES: usize = 1 << 30;
 /// Without LIMIT, a rough trim removes this many full segments at most, and this many entries.
 const ROUGH_SEGMENTS_MAX: usize = 100;
 const ROUGH_ENTRIES_MAX: usize = 1_000_000;

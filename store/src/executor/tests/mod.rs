@@ -2,6 +2,7 @@
 
 mod clock_steps;
 mod company;
+mod exports;
 mod panics;
 
 use std::time::Duration;

@@ -154,6 +154,13 @@ impl Editor<'_, SortedSet> {
         }
     }
 
+    /// Prepares for a stored score to come back as it was. A packed set cannot hold `-0`.
+    pub(crate) fn expect_score(&mut self, score: f64) {
+        if score == 0.0 && score.is_sign_negative() {
+            self.enlarge();
+        }
+    }
+
     /// Gives `member` a score, whether it had one or not.
     pub(crate) fn set(&mut self, member: &[u8], score: f64) {
         self.record(Step::SetScore { member, score });

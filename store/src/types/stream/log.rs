@@ -12,6 +12,14 @@ pub(crate) struct SegmentLimits {
     pub(crate) bytes: usize,
 }
 
+impl SegmentLimits {
+    /// Those of Redis's nodes.
+    pub(crate) const DEFAULT: Self = Self {
+        entries: 100,
+        bytes: 4096,
+    };
+}
+
 /// Which of the oldest entries to remove.
 #[derive(Clone, Copy)]
 pub(crate) struct Trim {

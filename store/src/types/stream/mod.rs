@@ -18,6 +18,8 @@ pub(crate) use self::progress::Progress;
 pub(crate) use self::segment::Record;
 use crate::keyspace::{Collection, Entry, Form, Kind, WrongType};
 
+/// The most that the names and values of one entry may take.
+pub(crate) const ENTRY_MAX_BYTES: usize = 1 << 30;
 /// The items that one node of a `BTreeMap` has room for, and holds when they arrive in order.
 const NODE_ROOM: usize = 11;
 const NODE_FILL: usize = 6;

@@ -13,6 +13,18 @@ pub(crate) struct Progress {
 }
 
 impl Progress {
+    /// For a group of which only the ID is known.
+    pub(crate) fn estimated(log: &Log, last_delivered: Id) -> Self {
+        let entries_read = match log.added {
+            0 => Some(0),
+            _ => ordinal(log, log.first_id(), last_delivered),
+        };
+        Self {
+            last_delivered,
+            entries_read,
+        }
+    }
+
     /// Moves on to the next entry, `id`. `first` is the log's first ID.
     pub(super) fn advance(&mut self, log: &Log, first: Id, id: Id) {
         let is_adjacent = self.last_delivered >= first && !self.has_gap_ahead(log);

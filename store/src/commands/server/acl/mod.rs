@@ -3,7 +3,7 @@
 mod change;
 mod inspect;
 mod log;
-mod password;
+pub(super) mod password;
 
 use crate::commands::presets::{ADMIN, ALL_MUST_SUCCEED, KEYLESS, TO_ALL_NODES};
 use crate::commands::spec::{Command, Flag};

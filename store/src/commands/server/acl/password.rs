@@ -19,9 +19,14 @@ pub(super) fn generate(call: &mut Call<'_>) -> Outcome {
         .ok()
         .filter(|bits| (1..=BITS_MAX).contains(bits))
         .ok_or(BAD_BITS)?;
-    let mut bytes = vec![0; bits.div_ceil(8)];
+    call.reply.bulk(random_hex(bits.div_ceil(4))?);
+    Ok(())
+}
+
+/// Digits that nobody can guess.
+pub(in crate::commands::server) fn random_hex(digits: usize) -> Outcome<String> {
+    let mut bytes = vec![0; digits.div_ceil(2)];
     (SystemRandom::new().fill(&mut bytes))
         .map_err(|_| CommandError::new("ERR the system gave no random bytes"))?;
-    call.reply.bulk(&hex(&bytes)[..bits.div_ceil(4)]);
-    Ok(())
+    Ok(hex(&bytes)[..digits].into())
 }

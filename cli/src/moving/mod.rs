@@ -1,0 +1,8 @@
+//! `vsockv import` and `vsockv export`, which move all keys in and out as RDB.
+
+pub(crate) mod export;
+pub(crate) mod import;
+mod progress;
+mod sum;
+mod transfer;
+mod wire;
