@@ -48,7 +48,7 @@ impl Simulation {
     }
 
     /// Gives a command of `vsockv` its upstream, with this root and this image to trust.
-    pub(crate) fn aim(&self, command: &mut Command, upstream: &Address) -> Result<()> {
+    pub fn aim(&self, command: &mut Command, upstream: &Address) -> Result<()> {
         command.args(["--upstream", &upstream.to_string()]);
         command.arg("--root").arg(self.path("root.pem"));
         command.args(["--pcr0", fs::read_to_string(self.path("pcr0"))?.trim()]);

@@ -7,6 +7,7 @@
 //! | `choices` | reads an input as a series of decisions |
 //! | `requests` | makes requests of those, from the usage of every command |
 //! | `rig` | a store in this process, and its clients |
+//! | `records` | the private reader of RDB files of `vsockv import` |
 //! | `resp`, `local_reply` | the private reply readers of the client library and of local handles |
 //! | `kms_wire`, `credential_formats` | the private readers on the way to KMS |
 
@@ -19,6 +20,9 @@ mod kms_wire;
 #[path = "../../../server/src/local/reply.rs"]
 #[allow(dead_code, unreachable_pub, reason = "the server uses the rest")]
 mod local_reply;
+#[path = "../../../cli/src/moving/import/records.rs"]
+#[allow(dead_code, reason = "the tool uses the rest")]
+mod records;
 mod requests;
 #[path = "../../../client/src/resp/mod.rs"]
 #[allow(dead_code, unused_imports, reason = "the library uses the rest")]

@@ -6,6 +6,7 @@ mod configuration;
 mod kms;
 mod link;
 mod lua;
+mod rdb;
 mod replies;
 mod requests;
 mod volume;
@@ -34,6 +35,8 @@ pub const TARGETS: &[Target] = &[
     target("lua_patterns", lua::patterns, lua::pattern_seeds, 500),
     target("lua_scripts", lua::script, lua::script_seeds, 200),
     target("lua_struct", lua::records, lua::record_seeds, 500),
+    target("rdb_files", rdb::file, rdb::file_seeds, 2000),
+    target("rdb_values", rdb::value, rdb::value_seeds, 500),
     target("replies", replies::body, replies::seeds, 1000),
     target("requests", requests::body, requests::seeds, 200),
     target("secret_files", attestation::secret, attestation::secret_seeds, 2000),
