@@ -49,8 +49,9 @@ pub(crate) struct Waiter {
 
 pub(crate) enum Fate {
     Waiting,
-    /// With its reply, and the number of pieces of mail that had come before it.
-    Served(Replies, usize),
+    /// With its reply, the number of pieces of mail that had come before it, and the number that the
+    /// record of what it has seen will get once the gate opens.
+    Served(Replies, usize, u64),
     /// By another thread, for a request that waits for no key.
     Answered(Replies),
     TimedOut,

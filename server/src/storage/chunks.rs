@@ -11,7 +11,7 @@ use aws_lc_rs::hkdf::{HKDF_SHA256, Prk, Salt};
 use vsockv_store::StoreId;
 
 use super::Fault;
-use super::header::{Header, Kind};
+use super::header::{self, Header, Kind};
 use super::keys::{Key, random};
 
 /// The most text in one chunk.
@@ -30,7 +30,10 @@ struct Chain {
     tag: [u8; TAG_BYTES],
 }
 
-pub(super) struct Sealer(Chain);
+pub(super) struct Sealer {
+    chain: Chain,
+    pub(super) salt: header::Salt,
+}
 
 pub(super) struct Opener<R> {
     file: R,
@@ -95,7 +98,8 @@ impl Sealer {
             },
         };
         output.extend(header.encode());
-        Self(Chain::new(key, &header))
+        let chain = Chain::new(key, &header);
+        Self { chain, salt }
     }
 
     /// Appends `text` in as many chunks as it needs.
@@ -104,12 +108,15 @@ impl Sealer {
     }
 
     /// Appends the empty chunk that ends a snapshot.
-    pub(super) fn end(mut self, output: &mut Vec<u8>) {
+    pub(super) fn end(&mut self, output: &mut Vec<u8>) {
         self.seal_chunk(&[], output);
     }
 
     fn seal_chunk(&mut self, text: &[u8], output: &mut Vec<u8>) {
-        let (chain, length) = (&mut self.0, u32::try_from(text.len()).expect(INFALLIBLE));
+        let (chain, length) = (
+            &mut self.chain,
+            u32::try_from(text.len()).expect(INFALLIBLE),
+        );
         output.extend([length, !length].into_iter().flat_map(u32::to_le_bytes));
         let start = output.len();
         output.extend_from_slice(text);

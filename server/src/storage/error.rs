@@ -58,6 +58,14 @@ impl Fault {
         }
     }
 
+    /// Why a load has failed.
+    pub(super) fn verdict(&self) -> String {
+        match self.root() {
+            Self::Io(_) | Self::Kms(_) => format!("cannot open the storage: {self}"),
+            _ => format!("the stored data is refused: {self}"),
+        }
+    }
+
     /// Whether it says nothing about the data, and may well be gone at the next try.
     pub(super) fn may_pass(&self) -> bool {
         match self.root() {

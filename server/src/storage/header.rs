@@ -15,6 +15,8 @@ pub(super) const SNAPSHOT: &str = "snapshot";
 pub(super) const NEW_SNAPSHOT: &str = "snapshot.new";
 const LOG_PREFIX: &str = "log-";
 
+pub(super) type Salt = [u8; 32];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Kind {
     Snapshot = 1,
@@ -27,7 +29,7 @@ pub(super) struct Header {
     /// Of a log, or of the first log after a snapshot.
     pub(super) number: u64,
     /// Makes the file's key its own.
-    pub(super) salt: [u8; 32],
+    pub(super) salt: Salt,
     /// Tells a wrong key from a changed file.
     pub(super) key_check: [u8; 16],
     /// The seal key as KMS has encrypted it, or nothing.

@@ -1,16 +1,16 @@
 //! What the thread that keeps the data does once it is loaded: snapshots, rotations and the last save.
 
 use std::io::{self, ErrorKind};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tracing::{info, warn};
-use vsockv_store::{Errand, Snapshot, Stop, StoreId};
+use vsockv_store::{Errand, Snapshot, Stop};
 use zeroize::Zeroizing;
 
+use super::custody::Custody;
 use super::keys::{Key, Secret, Source};
-use super::log::{CurrentKey, Writer};
+use super::log::Writer;
 use super::saving::{Envelope, save};
 use super::secrets::Secrets;
 use super::{Context, TICK};
@@ -20,8 +20,7 @@ const GATE_POLL: Duration = Duration::from_millis(1);
 pub(super) struct Keeper<'a> {
     context: &'a Context,
     source: &'a Source,
-    id: StoreId,
-    key: CurrentKey,
+    custody: Custody,
     tls_identity: Option<Zeroizing<Vec<u8>>>,
 }
 
@@ -29,22 +28,19 @@ impl<'a> Keeper<'a> {
     pub(super) fn new(
         context: &'a Context,
         source: &'a Source,
-        id: StoreId,
-        key: Arc<Key>,
+        custody: Custody,
         tls_identity: Option<Zeroizing<Vec<u8>>>,
     ) -> Self {
-        let key = Arc::new(Mutex::new(key));
         Self {
             context,
             source,
-            id,
-            key,
+            custody,
             tls_identity,
         }
     }
 
-    pub(super) fn log_writer(&self) -> Writer<'a> {
-        Writer::new(self.context, self.id, Arc::clone(&self.key))
+    pub(super) fn log_writer(&self) -> Writer<'_> {
+        Writer::new(self.context, &self.custody)
     }
 
     pub(super) fn run(&self) {
@@ -77,20 +73,16 @@ impl<'a> Keeper<'a> {
         self.store(snapshot, new_key, || store.has_storage_ended())
     }
 
-    fn current_key(&self) -> Arc<Key> {
-        Arc::clone(&self.key.lock().unwrap_or_else(PoisonError::into_inner))
-    }
-
     fn store(
         &self,
         mut snapshot: Snapshot,
         new_key: Option<&Key>,
         must_yield: impl Fn() -> bool,
     ) -> io::Result<()> {
-        let (store, started, key) = (&self.context.store, Instant::now(), self.current_key());
+        let (store, started, key) = (&self.context.store, Instant::now(), self.custody.key());
         let identity = self.tls_identity.as_ref().map(|bytes| &bytes[..]);
         let envelope = Envelope {
-            id: self.id,
+            custody: &self.custody,
             key: new_key.unwrap_or(&key),
             secrets: &Secrets::encode(new_key.and(Some(&key)), identity),
         };
@@ -134,7 +126,7 @@ impl<'a> Keeper<'a> {
         let key = self.source.key(None, given);
         let key =
             key.map_err(|fault| format!("ERR there is no new key, so the old one stays: {fault}"))?;
-        if key.secret == self.current_key().secret {
+        if key.secret == self.custody.key().secret {
             return Err("ERR the new key is the one in force; make another".into());
         }
         self.save_now(Some(&key)).map_err(|cause| {
@@ -142,7 +134,7 @@ impl<'a> Keeper<'a> {
                 "ERR the rotation has failed, and either key may be in force, so keep both: {cause}"
             )
         })?;
-        *self.key.lock().unwrap_or_else(PoisonError::into_inner) = key;
+        self.custody.set_key(key);
         info!("the seal key has been rotated");
         // The log went on under the old key meanwhile, which the first snapshot therefore holds.
         self.save_now(None).map_err(|cause| {

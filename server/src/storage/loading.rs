@@ -5,9 +5,11 @@ use std::sync::Arc;
 
 use tracing::warn;
 use vsockv_store::{LoadError, Loader, Position, StoreId};
+use zeroize::Zeroizing;
 
 use super::chunks::{Opener, is_all_zeros};
-use super::header::{Header, Kind, SNAPSHOT, log_name, log_numbers};
+use super::custody::Custody;
+use super::header::{Header, Kind, SNAPSHOT, Salt, log_name, log_numbers};
 use super::keys::{Key, Secret, Source, random};
 use super::secrets::Secrets;
 use super::{Context, Fault};
@@ -18,9 +20,8 @@ const FIRST_LOG: u64 = 1;
 
 /// What is needed to go on from the loaded data.
 pub(super) struct Loaded {
-    pub(super) id: StoreId,
-    pub(super) key: Arc<Key>,
-    pub(super) secrets: Secrets,
+    pub(super) custody: Custody,
+    pub(super) tls_identity: Option<Zeroizing<Vec<u8>>>,
     /// There were no files.
     pub(super) is_new: bool,
 }
@@ -28,7 +29,11 @@ pub(super) struct Loaded {
 struct Reading<'a> {
     context: &'a Context,
     loader: Loader<'a>,
-    loaded: Loaded,
+    id: StoreId,
+    key: Arc<Key>,
+    secrets: Secrets,
+    /// That of the snapshot, unless the store is new.
+    salt: Option<Salt>,
     /// The logs that have been applied.
     logs: std::ops::Range<u64>,
     /// Of the snapshot, and of those logs.
@@ -57,9 +62,7 @@ pub(super) fn load(
     };
     let first = reading.logs.start;
     for &number in logs.iter().filter(|&&number| number >= first) {
-        if !reading.follow(&mut volume, number, logs.last() == Some(&number))? {
-            break;
-        }
+        reading.follow(&mut volume, number, &logs)?;
     }
     (minimum.map_or(Ok(()), |it| reading.loader.check(it))).map_err(Fault::Rollback)?;
 
@@ -72,8 +75,13 @@ pub(super) fn load(
     if let Some((name, size)) = files.iter().find(|(name, _)| Some(name) == latest.as_ref()) {
         volume.open(name, *size).and_then(|()| volume.sync())?;
     }
+    let custody = Custody::new(reading.id, reading.key, reading.salt, reading.logs.end);
     (reading.loader).finish(&random::<32>(), reading.logs, reading.sizes)?;
-    Ok(reading.loaded)
+    Ok(Loaded {
+        custody,
+        tls_identity: reading.secrets.tls_identity,
+        is_new: reading.salt.is_none(),
+    })
 }
 
 impl<'a> Reading<'a> {
@@ -81,12 +89,10 @@ impl<'a> Reading<'a> {
         Self {
             context,
             loader: Loader::new(&context.store, id, context.clock.now()),
-            loaded: Loaded {
-                id,
-                key,
-                secrets: Secrets::default(),
-                is_new: true,
-            },
+            id,
+            key,
+            secrets: Secrets::default(),
+            salt: None,
             logs: first_log..first_log,
             sizes: [0; 2],
         }
@@ -111,8 +117,7 @@ impl<'a> Reading<'a> {
         let mut reading = Self::new(context, header.store, key, header.number);
         let offset = opener.offset();
         let secrets = Secrets::decode(opener.next()?.ok_or(Fault::Cut(offset))?);
-        (reading.loaded.secrets, reading.loaded.is_new) =
-            (secrets.ok_or(LoadError::Misfit)?, false);
+        (reading.secrets, reading.salt) = (secrets.ok_or(LoadError::Misfit)?, Some(header.salt));
         if !reading.feed(&mut opener)? {
             return Err(Fault::Cut(opener.offset()));
         }
@@ -143,31 +148,35 @@ impl<'a> Reading<'a> {
         Ok(false)
     }
 
-    /// Applies a log. Returns false if nothing in it, or after it, has ever counted as stored.
-    fn follow(&mut self, volume: &mut Volume, number: u64, is_last: bool) -> Result<bool, Fault> {
+    /// Applies a log, unless it has never counted as stored. Any later one that has then shows a gap.
+    fn follow(&mut self, volume: &mut Volume, number: u64, all: &[u64]) -> Result<(), Fault> {
         let name = log_name(number);
         let outcome = self.read_log(&mut volume.read(&name)?, number);
-        match outcome {
-            Err(Fault::Cut(_)) if is_last => Ok(false),
-            Err(Fault::NotOurs) if is_last && is_all_zeros(&mut volume.read(&name)?)? => Ok(false),
-            Err(Fault::Load(LoadError::Gap { .. })) if number > self.logs.end => {
-                Err(Fault::Missing.in_file(&log_name(self.logs.end)))
+        let flaw = match outcome {
+            Ok(true) => return Ok(()),
+            Ok(false) => "goes on from a snapshot that is not there",
+            Err(Fault::Cut(_)) => "is torn before its first record",
+            Err(Fault::NotOurs) if is_all_zeros(&mut volume.read(&name)?)? => "holds only zeros",
+            Err(Fault::Load(LoadError::Gap { .. })) if !all.contains(&self.logs.end) => {
+                return Err(Fault::Missing.in_file(&log_name(self.logs.end)));
             }
-            outcome => outcome.map_err(|fault| fault.in_file(&name)),
-        }
+            Err(fault) => return Err(fault.in_file(&name)),
+        };
+        warn!("{name} {flaw}, as after a crash; it is left out");
+        Ok(())
     }
 
     /// It is [`Fault::Cut`] only before its first record.
     fn read_log(&mut self, file: &mut impl Read, number: u64) -> Result<bool, Fault> {
         let header = Header::read(file)?;
-        if header.store != self.loaded.id {
+        if header.store != self.id {
             return Err(Fault::Foreign);
         }
         if (header.kind, header.number) != (Kind::Log, number) {
             return Err(Fault::Misnamed);
         }
-        let earlier_key = self.loaded.secrets.earlier_key.iter();
-        let keys = Vec::from_iter(earlier_key.chain([&*self.loaded.key]));
+        let earlier_key = self.secrets.earlier_key.iter();
+        let keys = Vec::from_iter(earlier_key.chain([&*self.key]));
         let mut opener = Opener::new(file, &header, &keys)?;
         let offset = opener.offset();
         if !self

@@ -4,18 +4,16 @@
 //! what was synced and sends the very same bytes again, so no nonce ever meets other text.
 
 use std::io::{self, ErrorKind};
-use std::sync::{Arc, Mutex, PoisonError};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use tracing::{info, warn};
-use vsockv_store::{Fsync, LogStart, Piece, StoreId};
+use vsockv_store::{Fsync, LogStart, Piece};
 
 use super::Context;
 use super::chunks::Sealer;
+use super::custody::{Custody, Holdings};
 use super::header::{Kind, log_name};
-use super::keys::Key;
-use super::saving::stored_header;
 use crate::parent::{Lane, Volume};
 
 /// Whatever `appendfsync` says, it syncs once it keeps this much.
@@ -25,16 +23,14 @@ const EVERY_SECOND: Duration = Duration::from_secs(1);
 const SELDOM: Duration = Duration::from_secs(30);
 const RETRY_PAUSE: Duration = Duration::from_millis(200);
 
-/// The key for new files, which a rotation replaces.
-pub(super) type CurrentKey = Arc<Mutex<Arc<Key>>>;
-
 pub(super) struct Writer<'a> {
     context: &'a Context,
-    id: StoreId,
-    key: CurrentKey,
+    custody: &'a Custody,
     log: Option<Log>,
     volume: Option<Volume>,
     is_failing: bool,
+    /// The server stops with the log failing. Nothing may be written after the part that is lost.
+    has_given_up: bool,
 }
 
 struct Log {
@@ -53,14 +49,14 @@ struct Log {
 }
 
 impl<'a> Writer<'a> {
-    pub(super) fn new(context: &'a Context, id: StoreId, key: CurrentKey) -> Self {
+    pub(super) fn new(context: &'a Context, custody: &'a Custody) -> Self {
         Self {
             context,
-            id,
-            key,
+            custody,
             log: None,
             volume: None,
             is_failing: false,
+            has_given_up: false,
         }
     }
 
@@ -111,9 +107,15 @@ impl<'a> Writer<'a> {
     }
 
     fn begin(&self, start: &LogStart) -> Log {
-        let key = Arc::clone(&self.key.lock().unwrap_or_else(PoisonError::into_inner));
+        let key = self.custody.key();
         let mut unsynced = Vec::new();
-        let mut sealer = Sealer::begin(&key, Kind::Log, self.id, start.number, &mut unsynced);
+        let mut sealer = Sealer::begin(
+            &key,
+            Kind::Log,
+            self.custody.id,
+            start.number,
+            &mut unsynced,
+        );
         sealer.seal(&start.preamble, &mut unsynced);
         Log {
             number: start.number,
@@ -130,7 +132,10 @@ impl<'a> Writer<'a> {
     /// Sends what has been sealed, and goes on trying until it has, or until nobody needs it.
     fn deliver(&mut self, must_sync: bool) {
         let store = &self.context.store;
-        let Some(mut log) = self.log.take_if(|log| !log.unsynced.is_empty()) else {
+        let Some(mut log) = self
+            .log
+            .take_if(|log| !log.unsynced.is_empty() && !self.has_given_up)
+        else {
             return;
         };
         // A shim may have been restarted while there was nothing to write.
@@ -150,6 +155,7 @@ impl<'a> Writer<'a> {
             }
             store.note_log_failure(Some(cause.to_string()));
             if store.has_storage_ended() {
+                self.has_given_up = true;
                 return;
             }
             if cause.kind() == ErrorKind::InvalidData {
@@ -167,9 +173,10 @@ impl<'a> Writer<'a> {
     fn attempt(&mut self, log: &mut Log, must_sync: bool) -> io::Result<()> {
         let volume = match &mut self.volume {
             Some(volume) => volume,
-            none => none.insert(attach(self.context, self.id)?),
+            none => none.insert(attach(self.context, self.custody, log.number)?),
         };
         if log.sent_bytes.is_none() {
+            self.custody.note_log(log.number);
             volume.open(&log_name(log.number), log.synced_bytes)?;
         }
         let sent_bytes = log.sent_bytes.replace(log.unsynced.len()).unwrap_or(0);
@@ -188,14 +195,15 @@ impl<'a> Writer<'a> {
 }
 
 /// It fails with [`ErrorKind::InvalidData`] if the directory has lost what the log goes on from.
-fn attach(context: &Context, id: StoreId) -> io::Result<Volume> {
-    let first_log = context.store.first_needed_log();
+fn attach(context: &Context, custody: &Custody, number: u64) -> io::Result<Volume> {
     let mut volume = context.parent.volume(Lane::Log)?;
-    match stored_header(&mut volume, id)? {
-        Some(header) if header.number >= first_log => Ok(volume),
-        _ => Err(io::Error::new(
+    let Holdings { first_log, logs } =
+        custody.inspect(&mut volume, context.store.first_needed_log())?;
+    match first_log.is_some_and(|first| (first..number).all(|log| logs.contains(&log))) {
+        true => Ok(volume),
+        false => Err(io::Error::new(
             ErrorKind::InvalidData,
-            "the directory has lost the latest snapshot",
+            "the directory has lost what the log goes on from",
         )),
     }
 }

@@ -8,10 +8,12 @@
 //! | `header`, `chunks`, `secrets` | the format of a file, and its encryption |
 //! | `keys` | where the seal key comes from |
 //! | `opening`, `loading` | wait for the key and the files; read and check them |
+//! | `custody` | the key in force, and which files are this run's |
 //! | `keeper`, `saving` | snapshots, rotations and the last save; the file of a snapshot |
 //! | `log` | the files of the log |
 
 mod chunks;
+mod custody;
 mod error;
 mod header;
 mod keeper;
@@ -145,9 +147,7 @@ impl Drop for Storage {
 impl Context {
     fn keep(&self, source: &Source) -> Result<(), String> {
         let opened = opening::open(self, source);
-        let Some(keeper) =
-            opened.map_err(|fault| format!("the stored data is refused: {fault}"))?
-        else {
+        let Some(keeper) = opened.map_err(|fault| fault.verdict())? else {
             return Ok(());
         };
         thread::scope(|scope| {

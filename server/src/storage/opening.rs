@@ -56,13 +56,13 @@ fn await_owner<'a>(context: &'a Context, source: &'a Source) -> Option<Keeper<'a
             Err(fault) => fault,
         };
         warn!("an unlock has failed, and the data stays locked: {fault}");
-        let code = match fault.root() {
-            Fault::WrongKey => "WRONGKEY ",
-            Fault::Rollback(_) => "",
-            _ if fault.may_pass() => "TRYAGAIN ",
-            _ => "ERR the data is refused: ",
+        let error = match fault.root() {
+            Fault::WrongKey => format!("WRONGKEY {fault}"),
+            Fault::Rollback(error) => error.clone(),
+            _ if fault.may_pass() => format!("TRYAGAIN {fault}"),
+            _ => format!("ERR {}", fault.verdict()),
         };
-        store.answer_owner(answer, Err(format!("{code}{fault}")));
+        store.answer_owner(answer, Err(error));
     }
     None
 }
@@ -74,9 +74,9 @@ fn attempt<'a>(
     minimum: Option<Position>,
 ) -> Result<Keeper<'a>, Fault> {
     let (store, started) = (&context.store, Instant::now());
-    let mut loaded = load(context, source, given, minimum)?;
+    let loaded = load(context, source, given, minimum)?;
     let is_sealed = store.settings().storage.seals_tls_identity;
-    let stored = loaded.secrets.tls_identity.take().filter(|_| is_sealed);
+    let stored = loaded.tls_identity.filter(|_| is_sealed);
     let is_adopted = match stored.map(|identity| context.tls.adopt_identity(&identity)) {
         Some(Ok(true)) => true,
         Some(_) => {
@@ -90,7 +90,7 @@ fn attempt<'a>(
     let identity = is_sealed
         .then(|| context.tls.export_identity().ok())
         .flatten();
-    let keeper = Keeper::new(context, source, loaded.id, loaded.key, identity);
+    let keeper = Keeper::new(context, source, loaded.custody, identity);
     if loaded.is_new {
         keeper.save_now(None)?;
         info!("there were no files, so a new store has been made");

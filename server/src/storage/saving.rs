@@ -3,17 +3,18 @@
 use std::io::{self, ErrorKind};
 
 use tracing::warn;
-use vsockv_store::{Snapshot, StoreId};
+use vsockv_store::Snapshot;
 
+use super::Context;
 use super::chunks::{Sealer, TEXT_MAX_BYTES};
-use super::header::{Header, Kind, NEW_SNAPSHOT, SNAPSHOT, log_name, log_numbers};
+use super::custody::Custody;
+use super::header::{Kind, NEW_SNAPSHOT, log_name, log_numbers};
 use super::keys::Key;
-use super::{Context, Fault};
 use crate::parent::{Lane, Volume};
 
 /// What goes into a snapshot's file, beside the data.
 pub(super) struct Envelope<'a> {
-    pub(super) id: StoreId,
+    pub(super) custody: &'a Custody,
     pub(super) key: &'a Key,
     pub(super) secrets: &'a [u8],
 }
@@ -26,7 +27,7 @@ pub(super) fn save(
     must_yield: impl Fn() -> bool,
 ) -> io::Result<u64> {
     let mut volume = context.parent.volume(Lane::Snapshot)?;
-    stored_header(&mut volume, envelope.id)?;
+    (envelope.custody).inspect(&mut volume, context.store.first_needed_log())?;
     let written = write(context, &mut volume, snapshot, envelope, must_yield);
     if let Err(cause) = &written
         && !matches!(
@@ -45,22 +46,6 @@ pub(super) fn save(
     written
 }
 
-/// That of the snapshot in the directory, if there is a sound one. It fails if that is another
-/// store's, as when a shim has come back with the wrong directory.
-pub(super) fn stored_header(volume: &mut Volume, id: StoreId) -> io::Result<Option<Header>> {
-    if !volume.list()?.iter().any(|(name, _)| name == SNAPSHOT) {
-        return Ok(None);
-    }
-    match Header::read(&mut volume.read(SNAPSHOT)?) {
-        Ok(header) if header.store == id => Ok(Some(header)),
-        Ok(_) | Err(Fault::Version(_)) => Err(io::Error::other(
-            "the directory holds another store's files; give this server its own again, or an empty one",
-        )),
-        Err(Fault::Io(cause)) => Err(cause),
-        Err(_) => Ok(None),
-    }
-}
-
 fn write(
     context: &Context,
     volume: &mut Volume,
@@ -71,7 +56,7 @@ fn write(
     volume.open(NEW_SNAPSHOT, 0)?;
     let (mut text, mut sealed, mut file_bytes) = (Vec::new(), Vec::new(), 0);
     let (kind, number) = (Kind::Snapshot, snapshot.first_log());
-    let mut sealer = Sealer::begin(envelope.key, kind, envelope.id, number, &mut sealed);
+    let mut sealer = Sealer::begin(envelope.key, kind, envelope.custody.id, number, &mut sealed);
     sealer.seal(envelope.secrets, &mut sealed);
     let mut send = |sealed: &mut Vec<u8>| {
         file_bytes += sealed.len() as u64;
@@ -93,7 +78,8 @@ fn write(
     sealer.seal(&text, &mut sealed);
     sealer.end(&mut sealed);
     send(&mut sealed)?;
-    volume.publish(SNAPSHOT).map(|()| file_bytes)
+    envelope.custody.publish(volume, sealer.salt)?;
+    Ok(file_bytes)
 }
 
 fn remove_logs_before(volume: &mut Volume, first: u64) -> io::Result<()> {

@@ -32,7 +32,7 @@ pub(crate) enum Flag {
     Brief,
     /// It changes users, which are stored like keys.
     ChangesUsers,
-    /// It changes settings, which must wait for the stored data.
+    /// It changes how others are served, so it must wait until the stored users are in force.
     Configures,
 }
 

@@ -60,11 +60,13 @@ impl Call<'_> {
     /// For a command of any origin: a script or a transaction that has begun passes `maxmemory`.
     #[inline]
     pub(super) fn check_ceiling(&self, command: &Command) -> Outcome {
-        match command.flags.has(Flag::DenyOom) {
-            // The effects of a script pile up even while its keys do not.
-            true if self.store.keyspace.journal.is_on() => self.reserve(draft::len()),
-            true => self.reserve(0),
-            false => Ok(()),
+        const DRAFT_FREE_BYTES: usize = 1 << 20;
+        let is_logged = self.store.keyspace.journal.is_on() && command.flags.has(Flag::Write);
+        match if is_logged { draft::len() } else { 0 } {
+            // The effects of a script pile up even while its keys do not, and are copied at its end.
+            bytes @ DRAFT_FREE_BYTES.. => self.reserve(2 * bytes),
+            _ if command.flags.has(Flag::DenyOom) => self.reserve(0),
+            _ => Ok(()),
         }
     }
 

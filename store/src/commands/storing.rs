@@ -42,17 +42,31 @@ impl Call<'_> {
         };
         if must_wait {
             brakes.hold(&self.client.record, applied);
-        } else if applied.has(Brake::RepliesWait) {
+            return Ok(false);
+        }
+        if applied.has(Brake::Capturing) && self.any_request(command, Self::awaits_capture) {
+            return Ok(false);
+        }
+        if applied.has(Brake::RepliesWait) {
             self.reply.withhold();
             self.client.promise.has_written |= writes;
         }
-        Ok(!must_wait)
+        Ok(true)
     }
 
     pub(super) fn check_storage(&self) -> Outcome {
         self.store
-            .storage_refusal()
+            .storage_refusal(self.store.keyspace.journal.brakes.now())
             .map_or(Ok(()), |error| Err(error.into()))
+    }
+
+    fn awaits_capture(&self, command: &Command, request: Arguments<'_>) -> bool {
+        let writes = command.flags.has(Flag::Write) || self.may_be_stored(command, request);
+        let (keyspace, client) = (self.keyspace().touching(false), &*self.client);
+        let awaits = |(index, _)| {
+            (keyspace.lock(client.database, request.at(index))).awaits_capture(&client.record)
+        };
+        writes && !self.pass.is_outside() && command.keys_in(request).any(awaits)
     }
 
     fn is_stored(&self, command: &Command, _: Arguments<'_>) -> bool {

@@ -7,6 +7,7 @@ use super::{Call, Context, Outcome, permission, table};
 use crate::blocking::{Fate, Waiter};
 use crate::clients::Kill;
 use crate::config::Settings;
+use crate::effects::draft;
 use crate::gate::Pass;
 use crate::keyspace::{Entry, Kind, OwnedKey};
 use crate::panics;
@@ -105,7 +106,8 @@ impl Usher<'_> {
         }
         if client.pause.is_none() {
             reply.charge();
-            *fate = Fate::Served(reply, earlier_mail);
+            let record = self.store.keyspace.journal.sequence() + u64::from(draft::len() > 0);
+            *fate = Fate::Served(reply, earlier_mail, record);
             self.store.keyspace.dequeue(waiter);
             waiter.client.wake();
         }

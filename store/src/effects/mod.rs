@@ -29,7 +29,7 @@ stored! {
         4 => Copy { database: usize, key: Bytes<'a>, from_database: usize, from_key: Bytes<'a> },
         /// [`Step`]s follow, up to [`Step::End`]. A missing key starts empty.
         5 => Edit { database: usize, key: Bytes<'a>, kind: Kind },
-        6 => Flush { database: Option<usize> },
+        6 => Flush { database: usize },
         7 => Swap { first: usize, second: usize },
         /// A user's rules now, and those that the configuration gave it.
         8 => User { name: Bytes<'a>, rules: Option<Bytes<'a>>, configured: Option<Bytes<'a>> },

@@ -25,6 +25,7 @@ impl Effect<'_> {
             Self::SetString { database, .. }
             | Self::Remove { database, .. }
             | Self::SetDeadline { database, .. }
+            | Self::Flush { database }
             | Self::Edit { database, .. } => Some(database),
             Self::Copy {
                 database: first,
@@ -32,7 +33,6 @@ impl Effect<'_> {
                 ..
             }
             | Self::Swap { first, second } => Some(first.max(second)),
-            Self::Flush { database } => database,
             _ => None,
         }
     }
@@ -74,7 +74,7 @@ impl Replay<'_> {
                 key,
                 kind,
             } => self.edit(&mut view.lock(database, key), kind, input)?,
-            Effect::Flush { database } => view.flush(database),
+            Effect::Flush { database } => view.flush(Some(database)),
             Effect::Swap { first, second } => view.swap(first, second),
             _ => return None,
         }

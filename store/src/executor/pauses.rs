@@ -110,10 +110,11 @@ impl Executor {
     fn end_wait(&mut self, session: &mut Session, waiter: &Waiter, fate: Fate, now: Time) {
         match fate {
             // Whoever served it has also accounted for it.
-            Fate::Served(replies, earlier_mail) => {
+            Fate::Served(replies, earlier_mail, record) => {
                 if (self.store.keyspace.journal.brakes.now()).has(Brake::RepliesWait) {
                     session.replies.withhold();
                     session.client.promise.has_written = true;
+                    session.client.promise.least = record;
                 }
                 (session.client).deliver_mail(earlier_mail, &mut session.replies);
                 session.replies.take_over(replies);

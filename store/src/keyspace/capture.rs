@@ -16,8 +16,10 @@ use parking_lot::Mutex;
 use super::database::Tally;
 use super::disposal::Refuse;
 use super::entry::Entry;
+use super::loans::Loans;
 use super::table::{self, Table};
 use super::{Keyspace, Position};
+use crate::clients::ClientRecord;
 use crate::persistence::{Brake, Brakes};
 use crate::time::{Moment, Time};
 
@@ -29,6 +31,8 @@ const PASSING_COST_BYTES: usize = 16;
 /// Writers wait while their copies take more than this part of all keys, and more than the second.
 const COPIES_DIVISOR: usize = 32;
 const COPIES_MIN_BYTES: usize = 16 << 20;
+/// A larger value is a loan, for which writers wait.
+const COPIED_MAX_BYTES: usize = 8 << 20;
 
 /// A key, with the database that it was in.
 type Copy = (usize, Entry);
@@ -63,6 +67,7 @@ struct State {
     /// Since when writers have been seen to wait.
     full_since: Option<Moment>,
     remnants: Vec<Remnant>,
+    loans: Loans,
 }
 
 /// The table of a flushed shard, which the capture empties.
@@ -122,7 +127,9 @@ impl Captures {
         debt.settle(entry);
         let (copy, mut state) = (debt.copy(entry), self.state.lock());
         state.owed_keys -= 1;
-        if state.serial.is_some() {
+        if state.serial.is_some() && is_lent(entry) {
+            state.loans.add(copy);
+        } else if state.serial.is_some() {
             state.copies_bytes += cost(entry);
             state.copies.push_back(copy);
             if state.copies_bytes > state.copies_max_bytes {
@@ -131,15 +138,29 @@ impl Captures {
         }
     }
 
+    /// Whether the client must wait before it changes `entry`. If so, it will be woken.
+    pub(super) fn hold(&self, debt: &Debt, entry: &mut Entry, client: &Arc<ClientRecord>) -> bool {
+        if !is_lent(entry) {
+            return false;
+        }
+        if debt.includes(entry) {
+            self.preserve(debt, entry);
+        }
+        self.state.lock().loans.hold(entry, client)
+    }
+
     fn give_up(&self, serial: u64) {
         let mut state = self.state.lock();
         if state.serial.take_if(|running| *running == serial).is_some() {
+            state.loans.wake_all();
             let _freed_outside_the_lock = (
+                std::mem::take(&mut state.loans),
                 std::mem::take(&mut state.copies),
                 std::mem::take(&mut state.remnants),
             );
             (state.copies_bytes, state.full_since) = (0, None);
             self.brakes.set(Brake::CopiesFull, false);
+            self.brakes.set(Brake::Capturing, false);
             drop(state);
         }
     }
@@ -164,6 +185,7 @@ impl Keyspace {
             }
         }
         state.copies_max_bytes = (stored_bytes / COPIES_DIVISOR).max(COPIES_MIN_BYTES);
+        self.captures.brakes.set(Brake::Capturing, true);
         state.serials += 1;
         (state.serial, *position) = (Some(state.serials), Position::default());
         Some(Capture {
@@ -181,6 +203,7 @@ impl Keyspace {
             drop(state);
             return is_owed && self.collect_debts(None).is_some();
         };
+        state.loans.mind(patience, now);
         if state.copies_bytes > state.copies_max_bytes
             && now.since(*state.full_since.get_or_insert(now.moment())) > patience
         {
@@ -224,7 +247,9 @@ impl Keyspace {
         let is_wanted = |tally: &Tally| tally.debt.keys.load(Relaxed) > 0;
         let next = self.walk(*position..Position::END, is_wanted, |_, entry, tally| {
             bytes += PASSING_COST_BYTES;
-            if tally.debt.includes(entry) {
+            if tally.debt.includes(entry) && is_lent(entry) {
+                self.captures.preserve(&tally.debt, entry);
+            } else if tally.debt.includes(entry) {
                 tally.debt.settle(entry);
                 settled += 1;
                 bytes += serial.map_or(KEY_COST_MIN_BYTES, |_| cost(entry));
@@ -242,11 +267,19 @@ impl Keyspace {
 }
 
 impl Capture {
-    /// Some more of the keys, in no order, or `None` at the end. A large value is shared.
+    /// Some more of the keys, in no order, or `None` at the end. A large value is shared, so
+    /// drop each batch before asking for the next.
     pub(crate) fn next_batch(&mut self, keyspace: &Keyspace) -> Option<Vec<(usize, Entry)>> {
         let mut state = self.captures.state.lock();
         if state.serial != Some(self.serial) {
             return None;
+        }
+        state.loans.take_back();
+        // A loan goes before the last few copies, which may never run out.
+        if state.copies_bytes < BATCH_BYTES
+            && let Some(loan) = state.loans.take_next()
+        {
+            return Some(vec![loan]);
         }
         let batch = batch_of(std::iter::from_fn(|| state.copies.pop_front()));
         if !batch.is_empty() {
@@ -284,6 +317,10 @@ impl Drop for Capture {
     fn drop(&mut self) {
         self.captures.give_up(self.serial);
     }
+}
+
+fn is_lent(entry: &Entry) -> bool {
+    entry.footprint_bytes() > COPIED_MAX_BYTES && entry.value_address().is_some()
 }
 
 fn cost(entry: &Entry) -> usize {

@@ -16,6 +16,7 @@ mod guard;
 mod hash;
 mod interests;
 mod kind;
+mod loans;
 mod locked_keys;
 mod nameless;
 mod observers;

@@ -1,11 +1,13 @@
 //! One key under its shard's lock: the only way to change a key.
 
 use std::ops::{Deref, DerefMut};
+use std::sync::Arc;
 
 use super::database::{ShardGuard, Tally, Weight};
 use super::entry::Entry;
 use super::table::{self, Place, Table};
 use super::{EventClass, Kind, Location, View};
+use crate::clients::ClientRecord;
 use crate::effects::Effect;
 use crate::panics;
 use crate::stats::Counter;
@@ -228,6 +230,14 @@ impl<'a> Slot<'a> {
         if self.wants_events(class) {
             (self.view.keyspace.observers).publish(self.location, event);
         }
+    }
+
+    /// Whether the client must wait for a capture before it changes the key. If so, it will be woken.
+    pub(crate) fn awaits_capture(&mut self, client: &Arc<ClientRecord>) -> bool {
+        let entry = (self.place).and_then(|place| table::get_mut(&mut self.table, place));
+        entry.is_some_and(|entry| {
+            (self.view.keyspace.captures).hold(&self.tally.debt, entry, client)
+        })
     }
 
     /// Has the acting client told of the key's next change.

@@ -89,6 +89,15 @@ impl Entry {
         self.relabelled(self.key(), self.deadline())
     }
 
+    /// Is the same for the entries that share a value.
+    pub(super) fn value_address(&self) -> Option<usize> {
+        match self.content() {
+            Content::Inline(_) => None,
+            Content::Boxed(Value::Bytes(bytes)) => Some(Arc::as_ptr(bytes).addr()),
+            Content::Boxed(Value::Large(large)) => Some(Arc::as_ptr(large).addr()),
+        }
+    }
+
     /// The same value under another key or deadline.
     pub(super) fn relabelled(&self, key: &[u8], deadline: Option<UnixMillis>) -> Self {
         match self.content() {

@@ -123,9 +123,10 @@ impl<'a> View<'a> {
             }
         };
         panics::begin_change();
-        self.record(Effect::Flush { database: only });
         let (mut discarded, mut total_bytes, mut total_keys) = (Vec::new(), 0, 0);
         for (index, database, tables) in &mut locked {
+            // Only for those that are locked: another may come into use before this is a record.
+            self.record(Effect::Flush { database: *index });
             self.touch_all(*index, &[tables]);
             for (table, tally) in tables.iter_mut().zip(&database.tallies) {
                 let bytes = tally.entry_bytes() + table::allocated_bytes(table);

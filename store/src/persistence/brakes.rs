@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU8;
+use std::sync::atomic::AtomicU16;
 use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
@@ -20,6 +20,8 @@ pub(crate) enum Brake {
     JournalFull,
     /// Too many copies wait for a capture, so writes wait.
     CopiesFull,
+    /// A write waits if it would have to copy a very large value for the capture.
+    Capturing,
     LogFailing,
     SaveFailing,
     /// `appendfsync always` is in force.
@@ -28,13 +30,13 @@ pub(crate) enum Brake {
 
 /// The brakes at one moment.
 #[derive(Clone, Copy)]
-pub(crate) struct Applied(u8);
+pub(crate) struct Applied(u16);
 
 #[derive(Default)]
 #[repr(align(128))]
 pub(crate) struct Brakes {
     /// It changes only under the lock of `held`.
-    bits: AtomicU8,
+    bits: AtomicU16,
     /// They are woken at the next change.
     held: Mutex<BTreeMap<u64, Arc<ClientRecord>>>,
 }

@@ -132,6 +132,7 @@ impl Store {
             desk.phase = Phase::Ended;
             self.keyspace.journal.brakes.set(Brake::Closed, true);
             self.keyspace.journal.hurry();
+            self.announce(&desk);
             self.persistence.bell.notify_all();
         }
     }

@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 
 use parking_lot::Mutex;
 
+use super::brakes::Applied;
 use super::{Brake, Brakes};
 use crate::clients::ClientRecord;
 use crate::resp::Replies;
@@ -23,6 +24,8 @@ const SAVE_FAILED: &str = "MISCONF Redis is configured to save RDB snapshots, bu
 pub(crate) struct Promise {
     /// Once that record is durable, so many bytes may go.
     due: Option<(u64, usize)>,
+    /// A record that they have seen, though it may not be in the journal yet.
+    pub(crate) least: u64,
     /// One of them acknowledges a write.
     pub(crate) has_written: bool,
 }
@@ -41,7 +44,7 @@ pub(super) struct Awaiting {
 impl Awaiting {
     pub(super) fn advance(&self, durable_sequence: u64, brakes: &Brakes) {
         self.durable_sequence.store(durable_sequence, Release);
-        let must_wait = replies_wait(brakes);
+        let must_wait = replies_wait(brakes.now());
         let mut clients = self.clients.lock();
         let due = clients.extract_if(.., |_, (wanted, _)| {
             *wanted <= durable_sequence || !must_wait
@@ -57,20 +60,19 @@ impl Awaiting {
     }
 }
 
-/// While the log fails, reads go on, and may see what is not durable.
-fn replies_wait(brakes: &Brakes) -> bool {
-    let brakes = brakes.now();
-    brakes.has(Brake::RepliesWait) && !brakes.has(Brake::LogFailing)
+/// While the log fails, and after its end, reads go on, and may see what is not durable.
+fn replies_wait(brakes: Applied) -> bool {
+    brakes.has(Brake::RepliesWait) && !brakes.has(Brake::LogFailing) && !brakes.has(Brake::Closed)
 }
 
 impl Store {
     /// The error for a write, if it cannot be stored.
-    pub(crate) fn storage_refusal(&self) -> Option<String> {
-        let brakes = self.keyspace.journal.brakes.now();
+    pub(crate) fn storage_refusal(&self, brakes: Applied) -> Option<String> {
         if brakes.has(Brake::Closed) {
             Some("ERR the server is stopping, and stores no more writes".into())
         } else if brakes.has(Brake::LogFailing) {
-            let cause = self.desk().log_failure.clone()?;
+            let cause = self.desk().log_failure.clone();
+            let cause = cause.as_deref().unwrap_or("it has only just recovered");
             Some(format!("MISCONF Errors writing to the AOF file: {cause}"))
         } else {
             brakes.has(Brake::SaveFailing).then(|| SAVE_FAILED.into())
@@ -103,14 +105,18 @@ impl Store {
     #[inline(never)]
     pub(crate) fn release_replies(&self, client: &mut ClientState, replies: &mut Replies) {
         let (journal, awaiting) = (&self.keyspace.journal, &self.persistence.awaiting);
-        let (latest, promise) = (journal.sequence(), &mut client.promise);
+        let (latest, promise) = (
+            journal.sequence().max(client.promise.least),
+            &mut client.promise,
+        );
         // Under this lock, no advance is missed.
         let mut clients = awaiting.clients.lock();
         if let Some((_, bytes)) = promise.due.take_if(|due| awaiting.is_durable(due.0)) {
             replies.release(bytes);
         }
         let is_free = replies.withheld_bytes() == 0 || awaiting.is_durable(latest);
-        if !is_free && replies_wait(&journal.brakes) {
+        let brakes = journal.brakes.now();
+        if !is_free && replies_wait(brakes) {
             let (wanted, _) = *promise
                 .due
                 .get_or_insert((latest, replies.withheld_bytes()));
@@ -126,8 +132,8 @@ impl Store {
         drop(clients);
         let is_broken = std::mem::take(promise).has_written && !is_free;
         if is_broken
-            && journal.brakes.now().has(Brake::RepliesWait)
-            && let Some(refusal) = self.storage_refusal()
+            && brakes.has(Brake::RepliesWait)
+            && let Some(refusal) = self.storage_refusal(brakes)
         {
             // Its write has been applied, but must not be acknowledged, and no reply may go missing.
             replies.drop_withheld();

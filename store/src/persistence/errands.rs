@@ -37,6 +37,8 @@ pub enum Errand {
     Stop(Stop),
 }
 
+type Done = Box<dyn FnOnce(&Store, Result<(), String>) + Send>;
+
 /// A request to store everything and then take no more writes.
 pub struct Stop {
     /// Whether to save a snapshot. `None` leaves that to the settings.
@@ -44,7 +46,7 @@ pub struct Stop {
     /// The stop goes ahead even if the data cannot be stored.
     pub is_forced: bool,
     /// Is told that the server may stop, or why it goes on.
-    pub done: Box<dyn FnOnce(&Store, Result<(), String>) + Send>,
+    pub done: Done,
 }
 
 /// The reply that a client waits for.

@@ -42,7 +42,10 @@ impl Embedded {
             address,
             stop,
             running: tokio::spawn(async {
-                server.run(async { drop(stopped.await) }).await.unwrap()
+                server
+                    .run(async { drop(stopped.await) })
+                    .await
+                    .expect("it has no storage")
             }),
             _folder: folder,
         })

@@ -12,6 +12,7 @@ pub(super) use own::checked_name;
 use super::CONNECTION;
 use crate::commands::help;
 use crate::commands::presets::{ADMIN, ALL_MUST_SUCCEED, KEYLESS, REPLY_VARIES, TO_ALL_NODES};
+use crate::commands::spec::Flag::Configures;
 use crate::commands::spec::Flag::{Exclusive, Loading, NoScript, Stale};
 use crate::commands::spec::{Command, Handler};
 
@@ -39,7 +40,7 @@ pub(super) const SUBCOMMANDS: &[Command] = &[
              [SKIPME <YES | NO>] [MAXAGE seconds]",
             "Closes the connection from one address, or those that pass all the filters.",
         )
-        .flags(ADMIN),
+        .flags(ADMIN).flags(&[Configures]),
     subcommand("client|list", -2, list::list)
         .doc(
             "[TYPE type | ID id [id ...]]",
@@ -63,7 +64,7 @@ pub(super) const SUBCOMMANDS: &[Command] = &[
             "millis [WRITE | ALL]",
             "Holds back all requests, or those that may write, and stops expiry.",
         )
-        .flags(ADMIN)
+        .flags(ADMIN).flags(&[Configures])
         .flags(&[Exclusive]),
     subcommand("client|reply", 3, own::reply).doc(
         "<ON | OFF | SKIP>",
