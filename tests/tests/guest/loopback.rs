@@ -48,11 +48,11 @@ fn vsock_at_both_ends() -> Result<()> {
     data_outlives_a_stop_request(&guest)
 }
 
-/// The value is that of an earlier check, and takes many windows of the service link.
+/// The value takes more than two windows of the service link.
 fn data_outlives_a_stop_request(guest: &Guest) -> Result<()> {
     const LOADED: &str = r#"until [ "$(redis-cli --raw PING 2>&1)" = PONG ]; do sleep 0.1; done"#;
     let upstream = format!("--upstream vsock:1:{VSOCK_PORT}");
-    guest.run("head -c 32 /dev/urandom >/tmp/key")?;
+    guest.run("head -c 32 /dev/urandom >/tmp/key && head -c 600001 /dev/urandom >/tmp/sent")?;
     let shim = guest.spawn(&format!(
         "vsockv-shim --listen tcp:127.0.0.1:6379 {upstream} --dir /tmp/data"
     ))?;

@@ -56,7 +56,7 @@ fn readiness(shim: &Shim) -> Result<String> {
 #[test]
 fn a_server_says_once_what_it_waits_for_and_is_not_ready_until_then() -> Result<()> {
     let site = Site::new()?;
-    let server = site.server(&["--storage-timeout", "1"])?;
+    let server = site.server(&[])?;
     let bare = Shim::start(server.address(), &["--metrics", ANY_PORT])?;
     let advice = "waiting for storage: no shim keeps this server's files; run `vsockv-shim --dir";
     bare.process.wait_for_log(advice)?;
@@ -78,12 +78,12 @@ fn a_killed_shim_comes_back_and_outlives_a_killed_server() -> Result<()> {
     let mut server = site.server(&ALWAYS)?;
     let mut shim = site.shim(&server, "data")?;
     loaded(&server)?.check(&["SET", "before", "1"], OK)?;
-    assert_eq!(server.client()?.info::<usize>("link", "links")?, 4);
     for worker in 0..4 {
         server
             .process
             .wait_for_log(&format!("on worker {worker}"))?;
     }
+    assert_eq!(server.client()?.info::<usize>("link", "links")?, 4);
 
     shim.restart()?;
     wait_until("writes to work again", || {
@@ -173,7 +173,7 @@ fn a_server_without_storage_is_served_as_ever() -> Result<()> {
     let shim = site.shim(&server, "data")?;
     let mut client = shim.client()?;
     client.check(&["PING"], PONG)?;
-    assert_eq!(client.info::<usize>("link", "links")?, 4);
+    (server.process).wait_for_log_lines("link is up", 4, PATIENCE)?;
     assert!(shim.process.terminate()?.success());
     assert_eq!(server.process.log_lines("link is up")?.len(), 4);
     assert_eq!(fs::read_dir(site.path("data"))?.count(), 0);
