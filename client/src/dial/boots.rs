@@ -4,7 +4,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::pin::Pin;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::task::Context;
 
 use tokio::sync::oneshot;
@@ -18,7 +18,7 @@ const RETIRED_MAX: usize = 1 << 16;
 type BootId = [u8; 16];
 
 #[derive(Default)]
-pub(super) struct Boots(Mutex<State>);
+pub(super) struct Boots(Arc<Mutex<State>>);
 
 #[derive(Default)]
 struct State {
@@ -29,7 +29,11 @@ struct State {
 }
 
 /// A stream's right to talk to its boot.
-pub(super) struct Lease(Option<oneshot::Receiver<()>>);
+pub(super) struct Lease {
+    grant: Option<oneshot::Receiver<()>>,
+    /// It holds the other end, so a stream may outlive its dialer.
+    _state: Arc<Mutex<State>>,
+}
 
 impl Boots {
     pub(super) fn current(&self) -> Option<BootId> {
@@ -59,7 +63,10 @@ impl Boots {
         }
         let (grant, lease) = oneshot::channel();
         state.leases.push(grant);
-        Ok(Some(Lease(Some(lease))))
+        Ok(Some(Lease {
+            grant: Some(lease),
+            _state: Arc::clone(&self.0),
+        }))
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
@@ -98,8 +105,8 @@ impl Lease {
                 .poll(cx)
                 .is_ready()
         };
-        self.0.take_if(ended);
-        self.0.is_none()
+        self.grant.take_if(ended);
+        self.grant.is_none()
     }
 }
 
@@ -167,6 +174,12 @@ mod tests {
             Err(DialError::RetiredBoot { .. })
         ));
         assert!(dial(&boots, id(RETIRED_MAX)).is_ok());
+    }
+
+    #[test]
+    fn a_lease_outlives_its_dialer() {
+        let mut lease = dial(&Boots::default(), A).unwrap();
+        assert!(!has_ended(&mut lease));
     }
 
     #[test]
