@@ -115,6 +115,7 @@ pub(crate) async fn rotate(flags: &Rotate, stop: impl Future<Output = ()>) -> an
             let kept = "the data is stored under the new key; earlier copies stay under the old";
             Ok(report::line("rotated", kept)?)
         }
+        Ok(Err(error)) if exchange::code(&error) == "UNBLOCKED" => bail!("{error}; {EITHER_KEY}"),
         Ok(Err(error)) => bail!("{}", refusal(&error)),
         Err(cause) => bail!("{cause:#}; {EITHER_KEY}"),
     }
@@ -192,7 +193,7 @@ fn refusal(error: &str) -> String {
         "ROLLBACK" => &format!("; {OLDER_DATA}"),
         "TRYAGAIN" => "; try again later, and check that a shim runs with --dir",
         "LOADING" => "; wait until it has loaded its data, or run `vsockv unlock`",
-        "MISCONF" => &format!("; {EITHER_KEY}"),
+        _ if error.ends_with("the new key must be given") => "; name it with --new-key-file",
         _ if error.starts_with("ERR unknown command") => "; its release has no sealed storage",
         _ => "",
     };

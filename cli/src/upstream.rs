@@ -8,6 +8,7 @@ use anyhow::{Context, anyhow};
 use vsockv_attestation::{Proof, SecretFile};
 use vsockv_client::dial::{DialError, Dialer, Identity, IdentityError};
 use vsockv_link::Address;
+use vsockv_store::Position;
 
 use crate::trust::Trust;
 use crate::{files, report};
@@ -80,12 +81,11 @@ pub(crate) fn with_remedy(cause: DialError) -> anyhow::Error {
     }
 }
 
-/// An unset variable of the shell must not pass for a position.
+/// A tunnel would otherwise offer a malformed one for ever.
 fn position(text: &str) -> Result<String, &'static str> {
-    match text.trim() {
-        "" => Err("expected what `vsockv attest` prints as the position"),
-        position => Ok(position.into()),
-    }
+    let position = Position::parse(text.trim().to_ascii_lowercase().as_bytes());
+    let expected = "expected STORE:SEQUENCE:HASH, as `vsockv attest` prints it";
+    Ok(position.ok_or(expected)?.to_string())
 }
 
 fn read_identity(cert: &Path, key: &Path) -> anyhow::Result<Identity> {

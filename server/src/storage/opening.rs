@@ -79,7 +79,11 @@ fn attempt<'a>(
     let stored = loaded.tls_identity.filter(|_| is_sealed);
     let is_adopted = match stored.map(|identity| context.tls.adopt_identity(&identity)) {
         Some(Ok(true)) => true,
-        Some(_) => {
+        Some(Err(cause)) => {
+            warn!("{cause}; a new one replaces it, so pin that");
+            false
+        }
+        Some(Ok(false)) => {
             warn!(
                 "the stored TLS identity does not fit tls-name, so a new one replaces it; pin that"
             );

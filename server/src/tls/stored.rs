@@ -55,9 +55,7 @@ impl Identity {
 }
 
 pub(super) fn unusable(cause: impl std::fmt::Display) -> io::Error {
-    let message = format!(
-        "the stored TLS identity cannot be used: {cause}; `seal-tls-identity no` passes it over"
-    );
+    let message = format!("the stored TLS identity cannot be used: {cause}");
     io::Error::new(io::ErrorKind::InvalidData, message)
 }
 

@@ -40,7 +40,8 @@ pub(super) struct History {
 }
 
 impl Position {
-    pub(crate) fn parse(text: &[u8]) -> Option<Self> {
+    /// Reads the text that it prints as.
+    pub fn parse(text: &[u8]) -> Option<Self> {
         let mut parts = str::from_utf8(text).ok()?.splitn(3, ':');
         Some(Self {
             store: parse_hex(parts.next()?.as_bytes())?,
