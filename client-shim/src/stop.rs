@@ -45,6 +45,8 @@ async fn ask(upstream: &Address, patience: Duration) -> Result<(), StopError> {
     let (transport, link) = loop {
         match Transport::dial(upstream, ours, patience.saturating_mul(2)).await {
             Err(TransportError::HandshakeTimeout) => {}
+            // A server is there, and may have data to save.
+            Err(cause @ TransportError::Link(_)) => return Err(StopError::Unanswered(cause)),
             dialed => break dialed.map_err(StopError::NoServer)?,
         }
     };

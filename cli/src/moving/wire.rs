@@ -112,16 +112,36 @@ impl Wire {
 
     /// The keys of all databases, unless INFO is refused.
     pub(super) async fn key_count(&mut self) -> Result<Option<u64>> {
-        let info = match self.ask(&["INFO", "keyspace"]).await? {
-            Head::Bulk(length) if length <= INFO_MAX_BYTES => self.body(length).await?,
-            Head::Error(_) => return Ok(None),
-            other => return Err(self.unexpected(other)),
-        };
-        let count = |line: &str| line.split_once(":keys=")?.1.split(',').next()?.parse().ok();
-        let info = String::from_utf8_lossy(&info);
-        Ok(Some(
-            info.lines().filter_map(count).fold(0, u64::saturating_add),
-        ))
+        self.sum_in_info("keyspace", ":keys=").await
+    }
+
+    /// Unless INFO is refused.
+    pub(super) async fn evicted_keys(&mut self) -> Result<Option<u64>> {
+        self.sum_in_info("stats", "evicted_keys:").await
+    }
+
+    /// Whether this database or a later one has keys, unless INFO is refused.
+    pub(super) async fn has_keys_from(&mut self, first: u64) -> Result<Option<bool>> {
+        let database = |line: &str| line.strip_prefix("db")?.split(':').next()?.parse().ok();
+        let info = self.info("keyspace").await?;
+        Ok(info.map(|info| info.lines().any(|line| database(line) >= Some(first))))
+    }
+
+    /// Adds up the numbers that follow `label`.
+    async fn sum_in_info(&mut self, section: &str, label: &str) -> Result<Option<u64>> {
+        let count = |line: &str| line.split_once(label)?.1.split(',').next()?.parse().ok();
+        let info = self.info(section).await?;
+        Ok(info.map(|info| info.lines().filter_map(count).fold(0, u64::saturating_add)))
+    }
+
+    async fn info(&mut self, section: &str) -> Result<Option<String>> {
+        match self.ask(&["INFO", section]).await? {
+            Head::Bulk(length) if length <= INFO_MAX_BYTES => Ok(Some(
+                String::from_utf8_lossy(&self.body(length).await?).into(),
+            )),
+            Head::Error(_) => Ok(None),
+            other => Err(self.unexpected(other)),
+        }
     }
 
     /// Appends at least one byte to `bytes`, and at most `count_max`.

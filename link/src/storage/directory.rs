@@ -35,6 +35,7 @@ impl Directory {
     }
 
     fn try_open(path: &Path) -> io::Result<Self> {
+        let path = &std::path::absolute(path)?;
         let missing = path.ancestors().take_while(|path| !path.exists()).count();
         DirBuilder::new().recursive(true).mode(0o700).create(path)?;
         let flags = OFlags::RDONLY | OFlags::DIRECTORY | OFlags::CLOEXEC;

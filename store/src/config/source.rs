@@ -158,10 +158,7 @@ mod tests {
             (b"port 1 2", "it takes one value"),
             (b"bind a # b", "a comment needs a line of its own"),
             (b"workers 1025", "between 1 and 1024"),
-            (
-                b"save 60 1",
-                "not support snapshots; the form is `save \"\"`",
-            ),
+            (b"save 60", "Invalid save parameters"),
             (b"listen \"a", "a quote is unbalanced"),
             (b"listen \xe9", "not UTF-8"),
             (b"\xff\xfe#\0\n\0", "UTF-16"),

@@ -186,7 +186,10 @@ fn edit_sorted_set(set: &mut Editor<'_, SortedSet>, step: Step<'_>) -> Option<()
             set.expect_score(score);
             set.append(member, score);
         }
-        Step::SetScore { member, score } => set.set(member, score),
+        Step::SetScore { member, score } => {
+            set.expect_score(score);
+            set.set(member, score);
+        }
         Step::RemoveRange { start, count } => {
             set.remove_ranks(within(start, count, set.reading().len())?);
         }

@@ -12,6 +12,8 @@ use crate::time::{Moment, Time};
 /// After each failure in a row, the next try waits so much longer, up to so many times that.
 const RETRY_STEP: Duration = Duration::from_secs(1);
 const RETRY_STEPS_MAX: u32 = 60;
+/// An export that keeps a snapshot waiting for this long is given up.
+const EXPORT_PATIENCE: Duration = Duration::from_secs(300);
 /// Each start begins a log, however little the one before it holds.
 const LOGS_MAX: u64 = 64;
 
@@ -40,6 +42,8 @@ pub(crate) struct Saves {
     /// The thread that keeps the data is about to begin one.
     pub(super) is_reserved: bool,
     pub(super) needs_rewrite: bool,
+    /// Since when one has been due, and has not begun.
+    pub(super) due_since: Option<Moment>,
     pub(crate) saved_at: Time,
     /// How many changes the latest had seen.
     pub(super) saved_changes: u64,
@@ -71,6 +75,7 @@ impl Saves {
             scheduled: Reasons::default(),
             is_reserved: false,
             needs_rewrite: false,
+            due_since: None,
             saved_at: now,
             saved_changes: 0,
             failures: None,
@@ -146,6 +151,10 @@ impl Store {
         let due = desk.due_reasons(self.unsaved_changes(&desk), journal.log_number(), now);
         desk.saves.scheduled.add(due);
         let is_due = desk.saves.scheduled.is_any();
+        if is_due && now.since(*desk.saves.due_since.get_or_insert(now.moment())) > EXPORT_PATIENCE
+        {
+            self.keyspace.give_up_capture();
+        }
         let must_end_journal = journal.is_on() && !desk.options.keeps_log;
         drop(desk);
         if must_end_journal {

@@ -89,6 +89,7 @@ impl Store {
         users::write_changes(configured, users, configured, &mut opening);
         #[cfg(feature = "scripting")]
         super::libraries::write_all(&self.scripts.catalog.lock(), &mut opening);
+        desk.saves.due_since = None;
         desk.saves.running = Some((mem::take(&mut desk.saves.scheduled), now.moment()));
         Some(Snapshot {
             capture,

@@ -87,7 +87,10 @@ fn what_the_server_lacks_is_refused_by_name() -> Result<()> {
     let server = Server::start()?;
     let mut client = server.client()?;
     for (request, feature) in [
-        ("SHUTDOWN SAVE", "snapshots"),
+        ("SHUTDOWN SAVE", "seal-key"),
+        ("SAVE", "seal-key"),
+        ("BGSAVE", "seal-key"),
+        ("BGREWRITEAOF", "seal-key"),
         ("MIGRATE host 1 key 0 1", "dialling other servers"),
         ("REPLICAOF host 1", "replication"),
         ("SLAVEOF host 1", "replication"),

@@ -193,7 +193,10 @@ fn a_wrong_flag_names_the_mistake_and_the_right_form() -> Result<()> {
 fn a_wrong_file_is_named_with_its_line() -> Result<()> {
     let folder = TempDir::new()?;
     for (line, mistake) in [
-        ("appendonly yes", "does not support an append-only file"),
+        (
+            "daemonize yes",
+            "does not support running in the background",
+        ),
         ("include other.conf", "other.conf: there is no such file"),
         ("rename-command KEYS \"\"", "deny them with ACL rules"),
         ("replicaof host 1", "replicaof: vsockv does not support"),
@@ -219,8 +222,8 @@ fn config_set_refuses_by_name_what_vsockv_lacks() -> Result<()> {
     let mut client = server.client()?;
     let before = ask(&mut client, "CONFIG GET *")?;
     for (directive, value, reason) in [
-        ("save", "60 1", "does not support snapshots"),
-        ("appendonly", "yes", "does not support an append-only file"),
+        ("save", "60 1", "seal-key"),
+        ("appendonly", "yes", "seal-key"),
         ("maxmemory-clients", "101%", "less or equal to 100"),
         (
             "proto-max-bulk-len",

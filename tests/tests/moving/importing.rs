@@ -208,3 +208,15 @@ fn a_refusal_midway_names_its_key_and_counts_what_was_written() -> Result<()> {
     enclave.refuses(words, &["key \"other\"", "NOPERM", " 3000 keys"])?;
     client.check(&["DBSIZE"], ":3000\r\n")
 }
+
+#[test]
+fn an_import_that_is_evicted_does_not_succeed() -> Result<()> {
+    let enclave = Enclave::start(&["--maxmemory", "8mb", "--maxmemory-policy", "allkeys-lru"])?;
+    let value = "v".repeat(4000);
+    let records = (0..6000).flat_map(|index| text(&format!("key{index}"), &value));
+    fs::write(
+        enclave.path("dump.rdb"),
+        file("REDIS0010", &Vec::from_iter(records)),
+    )?;
+    enclave.refuses("import dump.rdb", &["evicted", "maxmemory"])
+}

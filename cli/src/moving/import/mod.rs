@@ -63,6 +63,10 @@ pub(crate) async fn run(flags: &Flags) -> Result<()> {
     };
     // What was sent before a failure still counts.
     let outcome = outcome.and(target.settle().await);
+    let outcome = match outcome {
+        Ok(()) => target.check_evictions().await,
+        failed => failed,
+    };
     let written = target.tally.written();
     outcome.with_context(|| format!("the import failed, and {written}"))?;
     Ok(target.tally.report()?)

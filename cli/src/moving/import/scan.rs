@@ -1,6 +1,6 @@
 //! Reads a running server with SCAN and DUMP.
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use vsockv_store::rdb::{Input, opcode};
 
 use super::records::{Key, Record, TOO_LARGE, place_of};
@@ -65,7 +65,15 @@ async fn select(wire: &mut Wire, database: u64) -> Result<bool> {
     match wire.ask(&["SELECT", &database.to_string()]).await? {
         Head::Status => Ok(database < DATABASES_MAX),
         // A cluster's node has one database, and may lack the command.
-        Head::Error(error) if error.starts_with("ERR") => Ok(database == 0),
+        Head::Error(error) if error.starts_with("ERR") => {
+            let is_end =
+                database == 0 || error.contains("out of range") || error.contains("cluster");
+            ensure!(
+                is_end || wire.has_keys_from(database).await? != Some(true),
+                "the source has keys in later databases, but refuses SELECT: {error}"
+            );
+            Ok(database == 0)
+        }
         Head::Error(error) => bail!(Refused("SELECT", error)),
         other => Err(wire.unexpected(other)),
     }

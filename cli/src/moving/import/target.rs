@@ -33,6 +33,10 @@ pub(super) struct Target {
     wire: Wire,
     replaces: bool,
     expects_repeats: bool,
+    /// It may not ask whether a key exists, so a repeat cannot be told from a conflict.
+    is_unchecked: bool,
+    /// As of the start.
+    evicted_keys: Option<u64>,
     word_max_bytes: usize,
     query_max_bytes: usize,
     selected: u64,
@@ -51,6 +55,8 @@ impl Target {
             *limit = wire.setting(name).await?.unwrap_or(default);
         }
         Ok(Self {
+            evicted_keys: wire.evicted_keys().await?,
+            is_unchecked: false,
             wire,
             replaces,
             expects_repeats: false,
@@ -115,6 +121,15 @@ impl Target {
             outcome = outcome.and(self.read_replies(0).await);
         }
         outcome
+    }
+
+    /// A server that evicts answers OK to every key. Nothing may be owed.
+    pub(super) async fn check_evictions(&mut self) -> Result<()> {
+        let counts = self.wire.evicted_keys().await?.zip(self.evicted_keys);
+        match counts.map_or(0, |(now, before)| now.saturating_sub(before)) {
+            0 => Ok(()),
+            count => bail!("the server has evicted {count} keys meanwhile; raise its maxmemory"),
+        }
     }
 
     /// Call this after the last record.
@@ -206,15 +221,15 @@ impl Target {
     fn judge(&mut self, owed: &Owed, head: Head) -> Result<()> {
         match (owed, head) {
             // RESTORE will tell a user who may only write.
-            (Owed::Exists(_), Head::Integer(0) | Head::Error(_)) | (Owed::Select, Head::Status) => {
-            }
+            (Owed::Exists(_), Head::Error(_)) => self.is_unchecked = true,
+            (Owed::Exists(_), Head::Integer(0)) | (Owed::Select, Head::Status) => {}
             (Owed::Exists(_), Head::Integer(_)) => bail!(EXISTS),
             (Owed::Restore(_, bytes), Head::Status) => {
                 (self.tally.keys, self.tally.bytes) =
                     (self.tally.keys + 1, self.tally.bytes + bytes);
             }
             (_, Head::Error(error)) if error.starts_with("BUSYKEY") => {
-                ensure!(self.expects_repeats, EXISTS);
+                ensure!(self.expects_repeats && !self.is_unchecked, EXISTS);
                 self.tally.repeated += 1;
             }
             (_, Head::Error(error)) if error.ends_with("invalid bulk length") => bail!(TOO_LARGE),

@@ -78,8 +78,14 @@ pub(in crate::commands) fn read_counted<T>(
     read: impl FnOnce(Input<'_>) -> Result<T, rdb::Error>,
 ) -> Outcome<Result<T, rdb::Error>> {
     let (mut scratch, mut granted) = (Scratch::of(call), Ok(()));
-    let outcome = read(Input::counted(body, &mut |bytes| {
-        granted = scratch.add(bytes);
+    // The value, a draft that grows by doubling, and its record.
+    let copies = if call.store.keyspace.journal.is_on() {
+        4
+    } else {
+        1
+    };
+    let outcome = read(Input::counted(body, &mut |bytes: usize| {
+        granted = scratch.add(bytes.saturating_mul(copies));
         granted.is_ok()
     }));
     granted.map(|()| outcome)

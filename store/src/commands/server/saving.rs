@@ -39,7 +39,14 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
 pub(super) fn check_key(call: &Call<'_>) -> Outcome {
     match call.settings.storage.seal_key {
         Some(_) => Ok(()),
-        None => Err(format!("ERR {NEEDS_KEY}").into()),
+        None => {
+            let name = call.arguments.at(0).to_ascii_uppercase();
+            Err(CommandError::quoting(
+                "ERR ",
+                &name,
+                &format!(" is refused: {NEEDS_KEY}"),
+            ))
+        }
     }
 }
 

@@ -163,15 +163,18 @@ impl Editor<'_, SortedSet> {
 
     /// Gives `member` a score, whether it had one or not.
     pub(crate) fn set(&mut self, member: &[u8], score: f64) {
-        self.record(Step::SetScore { member, score });
         if let Form::Packed(pack) = self.form() {
             if let Some((.., places)) = packed::find(pack, member) {
                 pack::splice(pack, places, &[]);
             }
             if has_room(pack, member) {
-                return packed::insert(pack, member, score);
+                packed::insert(pack, member, score);
+                // A pack keeps no negative zero, and a replay may be in the other form.
+                let score = score + 0.0;
+                return self.record(Step::SetScore { member, score });
             }
         }
+        self.record(Step::SetScore { member, score });
         self.enlarge().set(member, score);
     }
 
