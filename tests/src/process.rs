@@ -124,7 +124,7 @@ impl Process {
         Ok(kill_process(Pid::from_child(&child), signal)?)
     }
 
-    /// Stops every thread of the program, until it gets [`Signal::CONT`].
+    /// Stops every thread of the program, until [`Self::thaw`].
     pub fn freeze(&self) -> Result<()> {
         self.signal(Signal::STOP)?;
         wait_until("every thread to stop", || {
@@ -134,6 +134,11 @@ impl Process {
                 Ok(stopped && status.contains("T (stopped)"))
             })
         })
+    }
+
+    /// Lets a frozen program go on.
+    pub fn thaw(&self) -> Result<()> {
+        self.signal(Signal::CONT)
     }
 
     /// How many descriptors it has open.

@@ -12,6 +12,7 @@
 //! ```
 
 mod disk;
+pub mod kills;
 mod state;
 
 use std::process::Command;
@@ -150,6 +151,15 @@ impl Sealed {
         self.shim.as_ref().context("there is no shim")?.kill()?;
         self.shim = Some(launch_shim(&self.disk)?);
         self.wait_for_service(0)
+    }
+
+    /// Kills both if they still run, starts others, and waits until they serve.
+    pub fn restart_both(&mut self) -> Result<()> {
+        self.keeper().kill()?;
+        self.server.kill()?;
+        self.server = launch_server(&self.disk, &self.flags)?;
+        Address::logged_by(&self.server, 1)?;
+        self.restart_shim()
     }
 
     /// Kills whatever still runs, the keeper first, and gives the disk as that left it.
