@@ -64,6 +64,11 @@ macro_rules! tests {
             fn redis_against_itself() -> anyhow::Result<()> {
                 compare($lead, Pairing::RedisItself)
             }
+
+            #[test]
+            fn across_restarts() -> anyhow::Result<()> {
+                crate::restarts::run($lead)
+            }
         }
     };
 }

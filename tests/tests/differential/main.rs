@@ -13,6 +13,7 @@
 //! | `rule` | says when two replies agree |
 //! | `episode`, `history` | run a script on two servers, and say what led to a difference |
 //! | `state`, `notifications` | read the keys that an episode left, and the events that it raised |
+//! | `restarts` | runs the same scripts on vsockv alone, and checks what its storage keeps of them |
 //! | `drift` | states where Redis 8.8 differs from 7.4 |
 
 mod drift;
@@ -22,6 +23,7 @@ mod family;
 mod grammar;
 mod history;
 mod notifications;
+mod restarts;
 mod rule;
 mod script;
 mod state;
