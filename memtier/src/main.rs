@@ -13,6 +13,7 @@
 //! | `eviction` | measures RSS and hit rates under `maxmemory` |
 //! | `stalls` | measures one client's waits while another frees or adds much |
 //! | `soak` | runs a mixed load, and judges whether anything leaks |
+//! | `storage` | counts what kills lose, and measures the log and snapshots |
 //! | `pipeline` | a lean client for the modes that write millions of keys |
 //! | `report` | writes the tables and the chart |
 
@@ -31,6 +32,7 @@ mod sample;
 mod scaling;
 mod soak;
 mod stalls;
+mod storage;
 mod turns;
 mod workload;
 
@@ -68,6 +70,9 @@ fn run(mode: Mode) -> Result<()> {
         Mode::Eviction(plan) => eviction::run(&plan),
         Mode::Stalls(plan) => stalls::run(&plan),
         Mode::Soak(plan) => soak::run(&plan),
+        Mode::Kills(plan) => storage::run_kills(&plan),
+        Mode::Logging(plan) => storage::logging::run(&plan),
+        Mode::Snapshots(plan) => storage::snapshots::run(&plan),
         Mode::HybridRelay => relay::become_hybrid_relay(),
     }
 }

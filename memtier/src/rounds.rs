@@ -1,8 +1,9 @@
 //! Lets the stacks take turns under the load.
 
 use anyhow::{Context, Result};
-use vsockv_tests::Program;
 use vsockv_tests::client::info_field;
+use vsockv_tests::storage::is_loaded;
+use vsockv_tests::{Program, wait_until};
 
 use crate::affinity::on_cpu;
 use crate::deployment::{Contender, Deployment, Site};
@@ -57,14 +58,17 @@ pub(crate) fn run<S: Site>(plan: &Plan, open: impl FnOnce() -> Result<S>) -> Res
     report::write_speed(&output, plan, &site, &software, &all_series)
 }
 
-fn take_turn(
+pub(crate) fn take_turn(
     site: &impl Site,
     contender: Contender,
     load: impl FnOnce(&dyn Deployment) -> Result<Totals>,
 ) -> Result<Figures> {
     let deployment = site.deploy(contender)?;
     // A stack that does not answer fails here with its cause, and not as a stalled load.
-    deployment.client()?.check(&["PING"], "+PONG\r\n")?;
+    let mut client = deployment.client()?;
+    wait_until("the server to load", || is_loaded(&mut client))?;
+    client.check(&["PING"], "+PONG\r\n")?;
+    drop(client);
     let before = Counters::read(&*deployment, contender)?;
     let totals = load(&*deployment)?;
     let after = Counters::read(&*deployment, contender)?;

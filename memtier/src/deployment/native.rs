@@ -15,6 +15,7 @@ use crate::options::ServerFlags;
 pub(crate) struct Native<'a> {
     server_flags: Vec<&'a str>,
     shim_flags: Vec<&'a str>,
+    settings: Vec<&'a str>,
     load_cpu: usize,
     stack_cpu: usize,
 }
@@ -38,9 +39,15 @@ impl<'a> Native<'a> {
         Ok(Self {
             server_flags,
             shim_flags,
+            settings: Vec::new(),
             load_cpu,
             stack_cpu,
         })
+    }
+
+    /// Gives these flags to the server of every stack that it deploys.
+    pub(crate) fn with_settings(self, settings: Vec<&'a str>) -> Self {
+        Self { settings, ..self }
     }
 
     /// Starts a stack that may use every CPU. `settings` are flags that every server knows.
@@ -112,7 +119,7 @@ impl Site for Native<'_> {
     }
 
     fn deploy(&self, contender: Contender) -> Result<Box<dyn Deployment + '_>> {
-        on_cpu(self.stack_cpu, || self.start(contender, &[]))
+        on_cpu(self.stack_cpu, || self.start(contender, &self.settings))
     }
 }
 

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod pressure;
+mod storage;
 
 use std::num::NonZeroU32;
 use std::ops::Range;
@@ -10,6 +11,7 @@ use anyhow::{Result, bail};
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 pub(crate) use self::pressure::{EvictionPlan, SoakPlan, StallsPlan};
+pub(crate) use self::storage::{KillsPlan, LoggingPlan, SnapshotsPlan};
 use crate::collections::DataType;
 use crate::commands::TESTS;
 use crate::deployment::{Contender, relay};
@@ -62,6 +64,12 @@ pub(crate) enum Mode {
     Stalls(StallsPlan),
     /// Run a mixed load for minutes, and fail unless memory and descriptors stay flat
     Soak(SoakPlan),
+    /// Kill the server and the shim under `appendfsync always`, and fail if a write is lost
+    Kills(KillsPlan),
+    /// Measure throughput with an append-only log, against none
+    Logging(LoggingPlan),
+    /// Measure the times to save and to load, and the memory that a snapshot adds under writes
+    Snapshots(SnapshotsPlan),
     #[command(name = relay::HYBRID_SUBCOMMAND, hide = true)]
     HybridRelay,
 }

@@ -11,6 +11,7 @@ mod setting;
 mod soak;
 mod speed;
 mod stalls;
+mod storage;
 
 use std::fs;
 use std::io::ErrorKind;
@@ -24,6 +25,7 @@ pub(crate) use self::format::whole;
 pub(crate) use self::setting::software;
 pub(crate) use self::soak::write_soak;
 pub(crate) use self::stalls::write_stalls;
+pub(crate) use self::storage::{write_kills, write_logging, write_snapshots};
 use crate::collections::Growth;
 use crate::commands::{RANGE_DISCOUNT, Rates, SCRIPT, SUBSCRIBERS};
 use crate::deployment::Site;
