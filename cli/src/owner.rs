@@ -194,8 +194,22 @@ fn refusal(error: &str) -> String {
         "TRYAGAIN" => "; try again later, and check that a shim runs with --dir",
         "LOADING" => "; wait until it has loaded its data, or run `vsockv unlock`",
         _ if error.ends_with("the new key must be given") => "; name it with --new-key-file",
-        _ if error.starts_with("ERR unknown command") => "; its release has no sealed storage",
+        // That error quotes the request, and so its secrets.
+        _ if error.starts_with("ERR unknown command") => {
+            return "the server refused: its release has no sealed storage".into();
+        }
         _ => "",
     };
     format!("the server refused: {error}{remedy}")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn secrets_that_an_older_server_quotes_are_not_shown() {
+        let quoting = "ERR unknown command 'SEAL', with args beginning with: 'UNLOCK' 'hidden' ";
+        assert!(!refusal(quoting).contains("hidden"));
+    }
 }
