@@ -8,11 +8,13 @@
 //! | `durability`, `torn` | what is acknowledged survives, and a crash leaves whole records |
 //! | `tampering`, `secrecy` | the keeper of the files can neither change nor read them |
 //! | `disks` | a full or stalled disk stops writes, and nothing else |
+//! | `edges` | rare turns of events lose nothing |
 //! | `backup` | copies of the files restore a server elsewhere |
 
 mod backup;
 mod disks;
 mod durability;
+mod edges;
 mod instant;
 mod parts;
 mod replay;
