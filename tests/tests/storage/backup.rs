@@ -62,7 +62,8 @@ fn take_copies(sealed: &Sealed, client: &mut Client) -> Result<[(Disk, usize); 2
     run(client, "BGSAVE")?;
     wait_for_save(client)?;
     let snapshot = sealed.disk.snapshot_alone()?;
-    let second = count_beyond(client, first + 20)?;
+    let saved = number(client, "LLEN journal")?;
+    let second = count_beyond(client, saved + 2)?;
     let all = sealed.disk.with_files(&sealed.disk.files()?)?;
     Ok([(snapshot, first), (all, second)])
 }

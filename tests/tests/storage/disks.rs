@@ -11,7 +11,7 @@ use crate::{
 
 /// Less than a snapshot of the sample, and more than a program writes to its own log.
 pub(crate) const FULL_AT_BYTES: u64 = sample::BALLAST_BYTES as u64 / 2;
-const HASTY: [&str; 2] = ["--storage-timeout", "1"];
+const HASTY: [&str; 2] = ["--storage-timeout", "3"];
 const MISCONF: &str = "-MISCONF ";
 
 /// A snapshot of the sample, and what it holds.

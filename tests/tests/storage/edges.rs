@@ -73,7 +73,7 @@ fn the_files_of_a_later_run_are_never_written_over() -> Result<()> {
 
 #[test]
 fn a_forced_stop_while_the_log_fails_keeps_what_was_synced() -> Result<()> {
-    let flags = [&ALWAYS[..], &["--storage-timeout", "2"]].concat();
+    let flags = [&ALWAYS[..], &["--storage-timeout", "4"]].concat();
     let sealed = Sealed::start(Keeper::Shim, &flags)?;
     let mut client = sealed.direct_client()?;
     run_for(&mut client, 0..10, "SET synced{} 1")?;

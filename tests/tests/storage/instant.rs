@@ -79,7 +79,13 @@ const LIBRARY: &str = "#!lua name=tokens
 
 #[test]
 fn a_snapshot_under_writers_is_one_instant() -> Result<()> {
-    let mut sealed = Sealed::start(Keeper::Shim, &[&EVERY_SECOND[..], &PATIENT].concat())?;
+    let flags = [
+        &EVERY_SECOND[..],
+        &PATIENT,
+        &["--auto-aof-rewrite-percentage", "0"],
+    ]
+    .concat();
+    let mut sealed = Sealed::start(Keeper::Shim, &flags)?;
     let mut client = sealed.direct_client()?;
     client.check(&["FUNCTION", "LOAD", LIBRARY], bulk("tokens"))?;
     run_for(&mut client, 0..TOKENS_OF_A_KIND, FILL)?;
