@@ -69,12 +69,17 @@ impl Fault {
     /// Whether it says nothing about the data, and may well be gone at the next try.
     pub(super) fn may_pass(&self) -> bool {
         match self.root() {
-            Self::Io(cause) => matches!(
-                cause.kind(),
-                ErrorKind::TimedOut | ErrorKind::ConnectionAborted
-            ),
+            Self::Io(cause) => is_out_of_reach(cause),
             Self::Kms(cause) => cause.may_pass(),
             _ => false,
         }
     }
+}
+
+/// Whether the storage has given no answer, rather than a refusal.
+pub(super) fn is_out_of_reach(cause: &io::Error) -> bool {
+    matches!(
+        cause.kind(),
+        ErrorKind::TimedOut | ErrorKind::ConnectionAborted
+    )
 }

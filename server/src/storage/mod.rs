@@ -114,7 +114,7 @@ impl Storage {
     }
 
     /// Stores what the settings ask for at a stop, after which writes are refused. If that fails,
-    /// the server goes on. A stop that `is_forced` only syncs the log, and never fails.
+    /// the server goes on. A stop that `is_forced` only syncs the log, and is never called off.
     pub(crate) async fn stop(&self, is_forced: bool) -> Result<(), String> {
         let (sender, outcome) = oneshot::channel();
         self.store.ask_to_stop(Stop {

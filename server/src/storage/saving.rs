@@ -8,6 +8,7 @@ use vsockv_store::Snapshot;
 use super::Context;
 use super::chunks::{Sealer, TEXT_MAX_BYTES};
 use super::custody::Custody;
+use super::error::is_out_of_reach;
 use super::header::{Kind, NEW_SNAPSHOT, log_name, log_numbers};
 use super::keys::Key;
 use crate::parent::{Lane, Volume};
@@ -29,19 +30,19 @@ pub(super) fn save(
     let mut volume = context.parent.volume(Lane::Snapshot)?;
     (envelope.custody).inspect(&mut volume, context.store.first_needed_log())?;
     let written = write(context, &mut volume, snapshot, envelope, must_yield);
-    if let Err(cause) = &written
-        && !matches!(
-            cause.kind(),
-            ErrorKind::TimedOut | ErrorKind::ConnectionAborted
-        )
-    {
-        // The log may need the room.
-        drop(volume);
-        let _ = (context.parent.volume(Lane::Snapshot)).and_then(|mut it| it.remove(NEW_SNAPSHOT));
-    } else if written.is_ok()
-        && let Err(cause) = remove_logs_before(&mut volume, snapshot.first_log())
-    {
-        warn!("cannot remove the logs that the snapshot replaces: {cause}");
+    match &written {
+        Ok(_) => {
+            if let Err(cause) = remove_logs_before(&mut volume, snapshot.first_log()) {
+                warn!("cannot remove the logs that the snapshot replaces: {cause}");
+            }
+        }
+        Err(cause) if is_out_of_reach(cause) => {}
+        Err(_) => {
+            // The log may need the room.
+            drop(volume);
+            let _ =
+                (context.parent.volume(Lane::Snapshot)).and_then(|mut it| it.remove(NEW_SNAPSHOT));
+        }
     }
     written
 }

@@ -34,6 +34,12 @@ impl CommandError {
         message.into()
     }
 
+    /// For a command that this server cannot run, whatever its arguments.
+    pub(super) fn refused(name: &[u8], reason: &str) -> Self {
+        let name = name.to_ascii_uppercase();
+        Self::quoting("ERR ", &name, &format!(" is refused: {reason}"))
+    }
+
     pub(super) fn wrong_arity(command_name: &str) -> Self {
         format!("ERR wrong number of arguments for '{command_name}' command").into()
     }

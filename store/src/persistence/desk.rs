@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex, MutexGuard};
 use super::durability::Awaiting;
 use super::history::History;
 use super::schedule::Saves;
-use super::{Brake, Errand};
+use super::{Brake, Errand, Journal};
 use crate::access::Users;
 use crate::config::{Fsync, Settings, StorageOptions};
 use crate::store::Store;
@@ -93,6 +93,12 @@ impl Desk {
     /// Whether the logs go on from a stored snapshot, and have every change since.
     pub(crate) fn has_whole_log(&self) -> bool {
         (self.logged_since).is_some_and(|start| start <= self.saved_sequence)
+    }
+
+    /// The record that covers every change so far. Whatever has changed outside the journal counts as
+    /// one more, which the next snapshot stores.
+    pub(super) fn covering_sequence(&self, journal: &Journal) -> u64 {
+        journal.sequence() + u64::from(self.logged_since.is_none())
     }
 
     /// The last record that a restart would find.

@@ -87,8 +87,7 @@ impl Store {
     /// Does `deed` once every change so far is durable, unless the client asks for another, or goes.
     pub(crate) fn once_durable(&self, client_id: u64, deed: Deed) {
         let (journal, desk) = (&self.keyspace.journal, self.desk());
-        // Changes that are not in the journal get their number from the next snapshot.
-        let wanted = journal.sequence() + u64::from(desk.logged_since.is_none());
+        let wanted = desk.covering_sequence(journal);
         (self.persistence.awaiting.deeds.lock()).insert(client_id, (wanted, deed));
         self.announce(&desk);
         journal.hurry();

@@ -74,8 +74,7 @@ impl Store {
             return None;
         }
         let (journal, capture) = (&self.keyspace.journal, self.keyspace.begin_capture()?);
-        // Whatever has changed outside the journal counts as one record.
-        let sequence = journal.sequence() + u64::from(desk.logged_since.is_none());
+        let sequence = desk.covering_sequence(journal);
         match desk.options.keeps_log {
             true => _ = desk.logged_since.get_or_insert(sequence),
             false => self.end_journal(desk),

@@ -39,14 +39,7 @@ pub(in crate::commands) const COMMANDS: &[Command] = &[
 pub(super) fn check_key(call: &Call<'_>) -> Outcome {
     match call.settings.storage.seal_key {
         Some(_) => Ok(()),
-        None => {
-            let name = call.arguments.at(0).to_ascii_uppercase();
-            Err(CommandError::quoting(
-                "ERR ",
-                &name,
-                &format!(" is refused: {NEEDS_KEY}"),
-            ))
-        }
+        None => Err(CommandError::refused(call.arguments.at(0), NEEDS_KEY)),
     }
 }
 

@@ -93,9 +93,8 @@ pub(in crate::commands) const GENERIC_COMMANDS: &[Command] = &[
 ];
 
 pub(super) fn refuse(call: &Call<'_>, feature: &str) -> Outcome {
-    let name = call.arguments.at(0).to_ascii_uppercase();
-    let reason = format!(" is refused: vsockv does not support {feature}");
-    Err(CommandError::quoting("ERR ", &name, &reason))
+    let reason = format!("vsockv does not support {feature}");
+    Err(CommandError::refused(call.arguments.at(0), &reason))
 }
 
 fn follow(call: &mut Call<'_>) -> Outcome {
