@@ -6,6 +6,7 @@
 //! | [`process`], [`usage`] | guard a child process; read its memory and CPU time |
 //! | [`server`], [`shim`], [`stack`], [`tunnel`] | run vsockv |
 //! | [`storage`] | runs it with sealed storage, and reads all that a restart must keep |
+//! | [`cluster`] | runs several servers as one cluster |
 //! | [`peer`] | runs a real Redis or Valkey |
 //! | [`address`], [`client`], [`reply`], [`raw`] | talk RESP to any of them |
 //! | [`transcript`] | plays and records requests with their exact replies |
@@ -29,6 +30,7 @@
 
 pub mod address;
 pub mod client;
+pub mod cluster;
 mod connection;
 pub mod guest;
 pub mod impostor;

@@ -70,7 +70,7 @@ impl Simulation {
     }
 }
 
-/// A CA file, as the only trust anchor of stock clients.
+/// A file of CAs, as the only trust anchors of stock clients.
 #[derive(Debug)]
 pub struct Pinned(NamedTempFile);
 
@@ -83,7 +83,9 @@ impl Pinned {
     /// The settings of a stock client, which may have a certificate.
     pub fn config(&self, own: Option<&Issued>) -> Result<Arc<ClientConfig>> {
         let mut roots = RootCertStore::empty();
-        roots.add(CertificateDer::from_pem_file(self.path())?)?;
+        for certificate in CertificateDer::pem_file_iter(self.path())? {
+            roots.add(certificate?)?;
+        }
         let builder = ClientConfig::builder_with_provider(default_provider().into())
             .with_safe_default_protocol_versions()?
             .with_root_certificates(roots);

@@ -90,7 +90,7 @@ impl Disk {
         self.names()?.into_iter().map(read).collect()
     }
 
-    pub(super) fn socket(&self, program: Program) -> Address {
+    pub(crate) fn socket(&self, program: Program) -> Address {
         Address::Unix(self.folder.path().join(program.name()))
     }
 }
