@@ -1,6 +1,7 @@
 //! What a server puts in a document's `user_data`, to tie it to one TLS session of one boot.
 
 use aws_lc_rs::digest::{SHA256, digest};
+use ciborium::Value;
 
 use crate::FormatError;
 use crate::cbor::{self, Fields, unexpected};
@@ -27,6 +28,77 @@ pub struct Binding {
     pub ca_sha256: [u8; 32],
     /// Whether the image says `insecure-enclave yes`.
     pub insecure: bool,
+    /// Whether it is a node of a cluster, and which.
+    pub role: Role,
+}
+
+/// What a server is in a cluster.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Role {
+    /// Cluster mode is off.
+    Standalone,
+    /// It waits for its owner to place it, or for its data.
+    Unplaced,
+    /// It has a place.
+    Node(Place),
+}
+
+/// A node's place in its cluster.
+#[derive(Debug, Clone, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Place {
+    /// Its name in the maps.
+    pub name: String,
+    /// The SHA-256 of its slot map's canonical text.
+    pub map_sha256: [u8; 32],
+    /// That of the next map, while slots are moved.
+    pub next_map_sha256: Option<[u8; 32]>,
+}
+
+impl Place {
+    /// See the fields.
+    pub fn new(name: &str, map_sha256: [u8; 32], next_map_sha256: Option<[u8; 32]>) -> Self {
+        Self {
+            name: name.into(),
+            map_sha256,
+            next_map_sha256,
+        }
+    }
+}
+
+impl Role {
+    fn entries(&self) -> Vec<(&'static str, Value)> {
+        let mut entries =
+            Vec::from_iter((*self != Self::Standalone).then(|| ("cluster", true.into())));
+        if let Self::Node(place) = self {
+            entries.push(("node", place.name.as_str().into()));
+            entries.push(("map_sha256", place.map_sha256[..].into()));
+            entries
+                .extend((place.next_map_sha256).map(|hash| ("next_map_sha256", hash[..].into())));
+        }
+        entries
+    }
+
+    fn decode(fields: &mut Fields) -> Result<Self, FormatError> {
+        if !fields.has("cluster") {
+            return Ok(Self::Standalone);
+        }
+        let Some(node) = fields.optional("node") else {
+            return Ok(Self::Unplaced);
+        };
+        let is_printable = |name: &&str| name.bytes().all(|byte| byte.is_ascii_graphic());
+        let name = node.as_text().filter(is_printable);
+        let name = name.ok_or_else(|| unexpected("node", "a name", &node))?;
+        let next = fields
+            .has("next_map_sha256")
+            .then(|| fields.array("next_map_sha256"));
+        Ok(Self::Node(Place::new(
+            name,
+            fields.array("map_sha256")?,
+            next.transpose()?,
+        )))
+    }
 }
 
 impl Binding {
@@ -44,19 +116,21 @@ impl Binding {
             leaf_sha256: sha256(leaf),
             ca_sha256: sha256(ca),
             insecure,
+            role: Role::Standalone,
         }
     }
 
     /// The bytes for `user_data`.
     pub fn encode(&self) -> Vec<u8> {
-        cbor::encode_map([
+        let entries = [
             (VERSION_KEY, VERSION.into()),
             ("boot_id", self.boot_id[..].into()),
             ("exporter", self.exporter[..].into()),
             ("leaf_sha256", self.leaf_sha256[..].into()),
             ("ca_sha256", self.ca_sha256[..].into()),
             ("insecure", self.insecure.into()),
-        ])
+        ];
+        cbor::encode_map(entries.into_iter().chain(self.role.entries()))
     }
 
     /// Reads `user_data`, skipping keys that this release does not know.
@@ -79,6 +153,7 @@ impl Binding {
             insecure: insecure
                 .as_bool()
                 .ok_or_else(|| unexpected("insecure", "a boolean", &insecure))?,
+            role: Role::decode(&mut fields)?,
         })
     }
 }

@@ -62,6 +62,10 @@ impl Fields {
         self.0.remove(field).filter(|value| !value.is_null())
     }
 
+    pub(crate) fn has(&self, field: &str) -> bool {
+        self.0.get(field).is_some_and(|value| !value.is_null())
+    }
+
     pub(crate) fn required(&mut self, field: &'static str) -> Result<Value, FormatError> {
         self.optional(field).ok_or(FormatError::Missing { field })
     }

@@ -23,7 +23,7 @@ mod text;
 mod verifier;
 
 pub use attester::{Attester, AttesterError, Nsm, is_enclave};
-pub use binding::{Binding, EXPORTER_LABEL};
+pub use binding::{Binding, EXPORTER_LABEL, Place, Role};
 pub use document::{DOCUMENT_MAX_BYTES, FormatError, unverified_timestamp_ms};
 pub use pem_file::{PemBlock, PemError};
 pub use secret_file::{SecretError, SecretFile};

@@ -26,7 +26,7 @@ pub(crate) type Answer = Result<Vec<u8>, &'static str>;
 
 /// What a document is about. No document is about both, so a client never gets one with a key.
 enum Subject {
-    Session { nonce: Vec<u8>, binding: Binding },
+    Session { nonce: Vec<u8>, binding: Vec<u8> },
     Key(Vec<u8>),
 }
 
@@ -59,6 +59,7 @@ impl Notary {
 
     pub(crate) fn ask(&self, nonce: Vec<u8>, binding: Binding) -> oneshot::Receiver<Answer> {
         let (answer, receiver) = oneshot::channel();
+        let binding = binding.encode();
         let subject = Subject::Session { nonce, binding };
         let request = Request { subject, answer };
         if let Err(mpsc::TrySendError::Full(request)) = self.0.try_send(request) {
@@ -91,9 +92,7 @@ fn serve(attester: &mut dyn Attester, clock: &Clock, requests: &Receiver<Request
             Ok(request) if !request.answer.is_closed() => {
                 let started = Instant::now();
                 let document = match &request.subject {
-                    Subject::Session { nonce, binding } => {
-                        attester.attest(nonce, &binding.encode())
-                    }
+                    Subject::Session { nonce, binding } => attester.attest(nonce, binding),
                     Subject::Key(public_key) => attester.attest_key(public_key),
                 };
                 let document = document.inspect_err(|cause| warn!("cannot attest: {cause}"));

@@ -103,6 +103,7 @@ impl Server {
     ) -> Result<Self, StartError> {
         settings.machine_memory_bytes = host::machine_memory_bytes();
         settings.complete(is_enclave())?;
+        settings.read_slot_map()?;
         let clock = Arc::new(Clock::new());
         let tls = Arc::new(Tls::start(&settings, &clock)?);
         let parent = Parent::new(&settings)?;

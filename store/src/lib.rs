@@ -12,6 +12,7 @@
 //! | [`rdb`] | reads and writes values as Redis stores them, for DUMP, RESTORE and SYNC |
 //! | `memory` | counts what is in use, and keeps that under `maxmemory` |
 //! | `effects`, `persistence` | what each change did; the records of logs and snapshots, and when those are due |
+//! | [`cluster`] | slots, the map that gives them to nodes, and this node's place in it |
 //! | `commands` | the command table and the handlers |
 //! | `access` | users, their passwords and rules, and the log of refusals |
 //! | `config` | the directives and their values |
@@ -43,6 +44,7 @@ mod access;
 mod blocking;
 mod buffer_peaks;
 mod clients;
+pub mod cluster;
 mod commands;
 mod config;
 mod diagnostics;

@@ -25,6 +25,8 @@ pub(crate) enum Mail {
     Invalidation(Option<(usize, Encoded)>),
     /// The client with this id, which was to get the receiver's invalidations, has gone.
     BrokenRedirect(u64),
+    /// This shard channel has moved to another node, which ends the subscription.
+    Departure(Arc<[u8]>),
     /// A whole reply that is the same in both protocols, such as a line of MONITOR.
     Whole(Encoded),
 }
@@ -46,6 +48,7 @@ impl Mail {
                     body.len() + pattern.as_ref().map_or(0, |pattern| pattern.len())
                 }
                 Self::Invalidation(Some((_, bytes))) | Self::Whole(bytes) => bytes.len(),
+                Self::Departure(name) => name.len(),
                 Self::Invalidation(None) | Self::BrokenRedirect(_) => 0,
             }
     }
@@ -90,7 +93,7 @@ impl Mail {
                 replies.bulk("tracking-redir-broken");
                 replies.integer(*id);
             }
-            Self::Invalidation(_) | Self::BrokenRedirect(_) => {}
+            Self::Invalidation(_) | Self::BrokenRedirect(_) | Self::Departure(_) => {}
             Self::Whole(reply) => replies.encoded(reply),
         }
     }

@@ -9,13 +9,14 @@ use parking_lot::{Mutex, RwLock};
 
 use crate::access::{Deadlines, Log};
 use crate::clients::Clients;
+use crate::cluster::Cluster;
 use crate::config::{Exposure, LogLevel, Settings};
 use crate::diagnostics::Diagnostics;
 use crate::executor::tunnels::Carriers;
 use crate::gate::Gate;
 use crate::gauges::Gauges;
 use crate::hold::Hold;
-use crate::keyspace::Keyspace;
+use crate::keyspace::{Keyspace, SlotCounts};
 use crate::memory::Budget;
 use crate::persistence::{Brake, Persistence};
 use crate::pubsub::Hub;
@@ -65,6 +66,8 @@ pub struct Store {
     pub(crate) keyspace: Keyspace,
     pub(crate) budget: Budget,
     pub(crate) persistence: Persistence,
+    /// Only in cluster mode.
+    pub(crate) cluster: Option<Cluster>,
     pub(crate) gate: Arc<Gate>,
     pub(crate) timers: Timers,
     #[cfg(feature = "scripting")]
@@ -101,7 +104,14 @@ impl Store {
     /// An empty store.
     pub fn new(mut settings: Settings, host: Box<dyn Host>, now: Time) -> Self {
         settings.forget_declarations();
-        let keyspace = Keyspace::new(settings.databases);
+        let mut keyspace = Keyspace::new(settings.databases);
+        let cluster = settings.cluster.is_enabled.then(|| {
+            keyspace.slot_counts = SlotCounts::counting();
+            Cluster::new(
+                settings.cluster.membership.clone(),
+                &keyspace.journal.brakes,
+            )
+        });
         keyspace.observers.follow(&settings);
         keyspace.usage.follow(&settings);
         let clients = Arc::<Clients>::default();
@@ -111,6 +121,7 @@ impl Store {
         (keyspace.journal.brakes).set(Brake::Loading, settings.storage.seal_key.is_some());
         Self {
             persistence: Persistence::new(&settings, now),
+            cluster,
             gate: Gate::new(settings.workers.get().into(), &keyspace.journal),
             keyspace,
             budget,

@@ -14,7 +14,7 @@ use rustls::server::ParsedCertificate;
 use rustls::{ClientConnection, HandshakeKind, ProtocolVersion, RootCertStore};
 
 use super::{SessionError, Verified, Verifier, tls, unix_seconds};
-use crate::{Binding, EXPORTER_LABEL};
+use crate::{Binding, EXPORTER_LABEL, Role};
 
 /// A random challenge for one session.
 #[derive(Debug)]
@@ -44,6 +44,8 @@ pub struct Proof {
     /// The server's CA. As a client's only trust anchor, it admits this boot and no other, or
     /// whatever can unseal the data if the server stores its TLS identity.
     pub ca: CertificateDer<'static>,
+    /// What it was in a cluster when the document was made.
+    pub role: Role,
 }
 
 impl Verifier {
@@ -91,6 +93,7 @@ impl Verifier {
         Ok(Proof {
             boot_id: attested.boot_id,
             ca: ca.clone().into_owned(),
+            role: attested.role.clone(),
             document,
         })
     }

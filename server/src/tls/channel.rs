@@ -222,7 +222,8 @@ impl Channel {
         if let Engine::Here(connection) = &self.engine
             && let Some((nonce, keys)) = nonce.zip(self.keys.as_deref())
         {
-            self.document = self.tls.attest(connection, keys, nonce);
+            self.document =
+                (self.tls).attest(connection, keys, nonce, session.membership().as_deref());
             match self.document {
                 Some(_) => self.waker.wake_by_ref(),
                 None => self.fail("it cannot be attested", session),

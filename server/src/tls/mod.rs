@@ -16,7 +16,8 @@ use rustls::time_provider::TimeProvider;
 use rustls::{ServerConfig, ServerConnection};
 use tokio::sync::oneshot;
 use tracing::error;
-use vsockv_attestation::{Attester, Binding, EXPORTER_LABEL, Nsm};
+use vsockv_attestation::{Attester, Binding, EXPORTER_LABEL, Nsm, Place, Role};
+use vsockv_store::cluster::Membership;
 use vsockv_store::{Attestation, Settings};
 use zeroize::Zeroizing;
 
@@ -108,11 +109,21 @@ impl Tls {
         connection: &ServerConnection,
         keys: &Keys,
         nonce: Vec<u8>,
+        membership: Option<&Membership>,
     ) -> Option<oneshot::Receiver<Answer>> {
         let exporter = connection.export_keying_material([0; 32], EXPORTER_LABEL, None);
         let (boot_id, Identity { leaf, ca, .. }) = (self.boot().ok()?.id, &keys.identity);
-        let binding = Binding::new(boot_id, exporter.ok()?, leaf, ca, self.insecure);
+        let mut binding = Binding::new(boot_id, exporter.ok()?, leaf, ca, self.insecure);
+        binding.role = membership.map_or(Role::Standalone, role_of);
         Some(self.notary()?.ask(nonce, binding))
+    }
+}
+
+fn role_of(node: &Membership) -> Role {
+    let next = node.change.as_ref().map(|(next, _)| next.sha256());
+    match node.name.is_empty() {
+        true => Role::Unplaced,
+        false => Role::Node(Place::new(&node.name, node.map.sha256(), next)),
     }
 }
 

@@ -21,6 +21,10 @@ impl Digest {
         parse_hex(text).map(Self)
     }
 
+    pub(crate) fn to_bytes(self) -> [u8; SHA256_OUTPUT_LEN] {
+        self.0
+    }
+
     pub(crate) fn to_hex(self) -> String {
         hex(&self.0)
     }

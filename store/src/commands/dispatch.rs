@@ -92,6 +92,7 @@ impl Call<'_> {
             || !self.pass_gate(command, is_queued)?
             || !self.pass_hold(command)
             || !self.pass_brakes(command)?
+            || !self.pass_slots(command, is_queued)?
         {
             self.client.pause = Some(Pause::Deferred);
             return Ok(None);

@@ -30,8 +30,8 @@ pub(crate) enum Flag {
     Unqueued,
     /// It is not called fast, yet takes as little time, so only a sample of its calls is timed.
     Brief,
-    /// It changes users, which are stored like keys.
-    ChangesUsers,
+    /// It is no write, but changes what is stored: users, or the slots.
+    Stored,
     /// It changes how others are served, so it must wait until the stored users are in force.
     Configures,
 }

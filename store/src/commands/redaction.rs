@@ -13,9 +13,8 @@ pub(super) fn shown_words<'a>(
 ) -> impl ExactSizeIterator<Item = &'a [u8]> {
     let is_secret: fn(Arguments<'_>, usize) -> bool = match command.name {
         "auth" => |_, index| index >= 1,
-        "seal|unlock" | "seal|rotate" | "acl|setuser" | "acl|getuser" | "acl|deluser" => {
-            |_, index| index >= 2
-        }
+        "cluster|claim" | "seal|unlock" | "seal|rotate" | "acl|setuser" | "acl|getuser"
+        | "acl|deluser" => |_, index| index >= 2,
         "hello" => |words, index| follows(words, index, "auth", 2),
         "migrate" => |words, at| follows(words, at, "auth", 1) || follows(words, at, "auth2", 2),
         "config|set" => is_secret_value,

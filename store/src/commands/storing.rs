@@ -70,7 +70,7 @@ impl Call<'_> {
     }
 
     fn is_stored(&self, command: &Command, _: Arguments<'_>) -> bool {
-        command.flags.has(Flag::Write) || command.flags.has(Flag::ChangesUsers)
+        command.flags.has(Flag::Write) || command.flags.has(Flag::Stored)
     }
 
     fn may_be_stored(&self, command: &Command, request: Arguments<'_>) -> bool {

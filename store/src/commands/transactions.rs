@@ -9,7 +9,7 @@ use super::spec::Flag::{
     AllowBusy, Exclusive, Fast, Loading, NoScript, SkipSlowlog, Stale, Unqueued,
 };
 use super::spec::{Category, Command, Flag, Handler, KeySpec};
-use super::{Call, CommandError, CommandId, Context, Outcome, permission};
+use super::{Call, CommandError, CommandId, Context, Outcome, cluster, permission};
 use crate::time::UnixMillis;
 use crate::transaction::{Queue, Queued};
 
@@ -192,6 +192,9 @@ pub(super) fn refused(call: &mut Call<'_>, error: CommandError) -> CommandError 
     let command = CommandId(call.client.record.last_command.load(Relaxed)).command();
     if command.is_some_and(|command| command.name == "exec") {
         close(call);
+        if cluster::is_redirection(&error) {
+            return error;
+        }
         let cause = error.message();
         let cause = cause.strip_prefix(b"ERR ").unwrap_or(cause);
         return CommandError::quoting("EXECABORT Transaction discarded because of: ", cause, "");

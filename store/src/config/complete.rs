@@ -10,6 +10,7 @@ impl Settings {
     /// contradict each other or leave an enclave open. Call it once, after the last directive.
     pub fn complete(&mut self, in_enclave: bool) -> Result<(), ConfigError> {
         self.in_enclave = in_enclave;
+        self.complete_cluster()?;
         self.check_memory()?;
         self.check_client_certificates()?;
         // Or a plain client would walk past the demand for a certificate.

@@ -1,4 +1,4 @@
-//! Reads redis.conf and the files that it includes. Nothing else in this crate opens a file.
+//! Reads redis.conf, the files that it includes, and slot maps. Nothing else in this crate opens a file.
 
 use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
@@ -7,6 +7,7 @@ use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
 use super::{ConfigError, Setting, Settings};
+use crate::cluster::{MapError, SlotMap};
 use crate::glob;
 
 const FILE_MAX_BYTES: u64 = 1024 * 1024;
@@ -22,6 +23,32 @@ impl Settings {
             paths.push(path.into());
         }
         Loader::default().load_all(self, &paths)
+    }
+}
+
+impl SlotMap {
+    /// Reads a file that holds a map with at least one node. The errors do not name the file.
+    pub fn read(path: &Path) -> Result<Self, MapError> {
+        let text = File::open(path).and_then(read_whole);
+        let text = text.map_err(|cause| MapError(format!("cannot read it: {cause}")))?;
+        if text.contains(&0) {
+            return Err(MapError(
+                "it holds a zero byte, as UTF-16 does; save it as UTF-8".into(),
+            ));
+        }
+        // Its comments may be in any encoding.
+        let map = Some(Self::parse(&String::from_utf8_lossy(&text))?).filter(|it| !it.is_empty());
+        map.ok_or_else(|| MapError("it has no nodes, so slots 0-16383 have none".into()))
+    }
+}
+
+fn read_whole(file: File) -> io::Result<Vec<u8>> {
+    let mut text = Vec::new();
+    match file.take(FILE_MAX_BYTES + 1).read_to_end(&mut text)? as u64 {
+        ..=FILE_MAX_BYTES => Ok(text),
+        _ => Err(io::Error::other(
+            "it is larger than 1 MiB, so it is hardly the right file",
+        )),
     }
 }
 
@@ -62,10 +89,7 @@ impl Loader {
         if self.unfinished.contains(&identity) {
             return refuse("it would include itself; remove this line, or narrow its pattern");
         }
-        let mut text = Vec::new();
-        if file.take(FILE_MAX_BYTES + 1).read_to_end(&mut text)? as u64 > FILE_MAX_BYTES {
-            return refuse("it is larger than 1 MiB, so it is hardly a redis.conf");
-        }
+        let text = read_whole(file)?;
         self.unfinished.push(identity);
         Ok(text)
     }

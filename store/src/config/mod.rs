@@ -2,6 +2,7 @@
 //!
 //! One table of directives drives the command line, redis.conf and CONFIG.
 
+mod cluster;
 mod complete;
 mod credentials;
 mod directives;

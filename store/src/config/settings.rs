@@ -4,6 +4,7 @@ use std::num::NonZero;
 use std::time::Duration;
 
 use super::KmsOptions;
+use super::cluster::ClusterOptions;
 use super::events::KeyspaceEvents;
 use super::foreign::KeptValues;
 use super::memory::MemoryOptions;
@@ -120,6 +121,7 @@ pub struct Settings {
     pub storage: StorageOptions,
     /// The `kms-` directives.
     pub kms: KmsOptions,
+    pub(crate) cluster: ClusterOptions,
     pub(crate) tls_required: bool,
     /// `tls-auth-clients-user CN`.
     pub(crate) certificates_log_in: bool,
@@ -195,6 +197,7 @@ impl Default for Settings {
             insecure_enclave: false,
             storage: StorageOptions::default(),
             kms: KmsOptions::default(),
+            cluster: ClusterOptions::default(),
             tls_required: false,
             certificates_log_in: false,
             protected_mode: true,

@@ -41,6 +41,8 @@ stored! {
         12 => Epoch { start: u64, hash: Bytes<'a> },
         /// Only in a snapshot: the number of the last record that it includes.
         13 => Sequence { number: u64 },
+        /// The node's place in a cluster.
+        14 => Membership { text: Bytes<'a>, is_from_owner: bool },
     }
 }
 

@@ -1,5 +1,7 @@
 //! When a session's mail joins its replies.
 
+use std::sync::Arc;
+
 use super::Executor;
 use crate::blocking::Fate;
 use crate::session::{Pause, Session};
@@ -23,12 +25,13 @@ impl Executor {
 
     #[cold]
     fn deliver_unless_held(&self, session: &mut Session) {
-        let (client, replies) = (&session.client, &mut session.replies);
+        let (client, replies) = (&mut session.client, &mut session.replies);
         if client.ending.is_some() {
             return;
         }
         if let Some(Pause::Blocked(waiter)) = &client.pause {
             // Mail must not overtake an answer, and under this lock none can come.
+            let waiter = Arc::clone(waiter);
             let fate = waiter.fate.lock();
             if matches!(*fate, Fate::Waiting) {
                 client.deliver_mail(usize::MAX, replies);

@@ -24,6 +24,7 @@ mod prefetch;
 mod reclaim;
 mod scan;
 mod slot;
+mod slot_counts;
 mod strings;
 mod table;
 mod usage;
@@ -51,6 +52,7 @@ pub(crate) use self::prefetch::Prefetcher;
 pub use self::reclaim::Backlog;
 use self::slot::Held;
 pub(crate) use self::slot::Slot;
+pub(crate) use self::slot_counts::SlotCounts;
 pub(crate) use self::table::BUCKET_BYTES;
 use self::usage::Policy;
 pub(crate) use self::usage::Usage;
@@ -77,6 +79,7 @@ pub(crate) struct Keyspace {
     pub(crate) is_sweep_off: AtomicBool,
     /// The [`Position`] at which eviction goes on.
     eviction_hand: AtomicU64,
+    pub(crate) slot_counts: SlotCounts,
     pub(crate) ledger: Ledger,
     pub(crate) disposal: Disposal,
 }
@@ -94,6 +97,7 @@ impl Keyspace {
             sweep_cursor: Mutex::new(0),
             is_sweep_off: AtomicBool::new(false),
             eviction_hand: AtomicU64::new(0),
+            slot_counts: SlotCounts::default(),
             ledger: Ledger::default(),
             disposal: Disposal::default(),
         }

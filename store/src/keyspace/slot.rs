@@ -302,6 +302,7 @@ impl<'a> Slot<'a> {
                 let table_bytes = table::allocated_bytes(table);
                 self.place = Some(table::insert(table, location.hash, new, hasher));
                 self.view.resize(table_bytes, table::allocated_bytes(table));
+                self.view.keyspace.slot_counts.add(location.key, 1);
                 self.notify(EventClass::New, "new");
                 None
             }
@@ -310,6 +311,7 @@ impl<'a> Slot<'a> {
                 let table_bytes = table::allocated_bytes(table);
                 table::shrink_if_sparse(table, hasher);
                 self.view.resize(table_bytes, table::allocated_bytes(table));
+                self.view.keyspace.slot_counts.add(location.key, -1);
                 removed
             }
         };

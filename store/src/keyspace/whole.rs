@@ -139,6 +139,10 @@ impl<'a> View<'a> {
             }
         }
         self.keyspace.observers.tracking.invalidate_all();
+        // Without a database there is no lock, and a first key may be on its way.
+        if !locked.is_empty() {
+            self.keyspace.slot_counts.clear();
+        }
         self.count_changes(total_keys);
         let disposal = &self.keyspace.disposal;
         let wrap = |(table, bytes): (Table, _)| {

@@ -26,6 +26,8 @@ pub(crate) enum Brake {
     SaveFailing,
     /// `appendfsync always` is in force.
     RepliesWait,
+    /// The owner is connected to change the slot map, so requests for slots that move wait.
+    Claimed,
 }
 
 /// The brakes at one moment.
@@ -68,10 +70,12 @@ impl Brakes {
         if self.now().has(brake) != is_on {
             let mut held = self.held.lock();
             self.bits.fetch_xor(1 << brake as u8, Relaxed);
-            std::mem::take(&mut *held)
-                .values()
-                .for_each(|client| client.wake());
+            wake(&mut held);
         }
+    }
+
+    pub(crate) fn wake_held(&self) {
+        wake(&mut self.held.lock());
     }
 
     /// Has the client woken once the brakes are no longer as it has `seen` them.
@@ -87,4 +91,8 @@ impl Brakes {
     pub(crate) fn forget(&self, client_id: u64) {
         self.held.lock().remove(&client_id);
     }
+}
+
+fn wake(held: &mut BTreeMap<u64, Arc<ClientRecord>>) {
+    (std::mem::take(held).values()).for_each(|client| client.wake());
 }

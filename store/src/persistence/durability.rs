@@ -8,11 +8,12 @@ use std::sync::atomic::Ordering::{Acquire, Release};
 use parking_lot::Mutex;
 
 use super::brakes::Applied;
-use super::{Brake, Brakes};
+use super::{Answer, Brake, Brakes, Reasons};
 use crate::clients::ClientRecord;
 use crate::resp::Replies;
 use crate::session::{ClientState, Ending};
 use crate::store::Store;
+use crate::time::Time;
 
 const SAVE_FAILED: &str = "MISCONF Redis is configured to save RDB snapshots, but it's currently \
     unable to persist to disk. Commands that may modify the data set are disabled, because this \
@@ -91,6 +92,23 @@ impl Store {
         (self.persistence.awaiting.deeds.lock()).insert(client_id, (wanted, deed));
         self.announce(&desk);
         journal.hurry();
+    }
+
+    /// Answers OK once every change so far is durable, by the log or else by a snapshot.
+    pub(crate) fn confirm_once_stored(&self, answer: Answer, now: Time) {
+        let desk = self.desk();
+        let is_logged = desk.options.keeps_log && desk.has_whole_log();
+        drop(desk);
+        if is_logged {
+            let client_id = answer.0.client.id;
+            self.once_durable(client_id, Box::new(move || answer.give(Replies::ok)));
+        } else {
+            let reasons = Reasons {
+                clients: vec![answer],
+                ..Reasons::default()
+            };
+            self.ask_for_snapshot(reasons, false, now);
+        }
     }
 
     pub(crate) fn forget_in_storage(&self, client_id: u64) {

@@ -6,6 +6,7 @@ use super::history::History;
 use super::snapshot::preamble;
 use super::users::StoredUsers;
 use super::{Brake, Phase, Position, StoreId};
+use crate::cluster::Placement;
 use crate::effects::{Effect, Field, Replay};
 use crate::keyspace::Backlog;
 use crate::stats::Counters;
@@ -42,6 +43,12 @@ pub enum LoadError {
         "with the stored users, {0}; change that user's line in the configuration, which then wins"
     )]
     Exposed(String),
+    #[error(
+        "it has used database {0}, which a cluster lacks; start without cluster mode, empty that database, and SAVE"
+    )]
+    ClusterDatabase(usize),
+    #[error("{0}")]
+    OtherSlots(String),
 }
 
 /// A load that is under way. Dropping it before [`Loader::finish`] empties the store again.
@@ -56,6 +63,7 @@ pub struct Loader<'a> {
     /// The start of a record.
     unfinished: Vec<u8>,
     users: StoredUsers,
+    placement: Option<Placement>,
     #[cfg(feature = "scripting")]
     catalog: crate::scripting::Catalog,
     is_finished: bool,
@@ -74,6 +82,7 @@ impl<'a> Loader<'a> {
             is_in_log: false,
             unfinished: Vec::new(),
             users: StoredUsers::new(),
+            placement: None,
             #[cfg(feature = "scripting")]
             catalog: Default::default(),
             is_finished: false,
@@ -139,7 +148,11 @@ impl<'a> Loader<'a> {
         [snapshot_bytes, log_bytes]: [u64; 2],
     ) -> Result<(), LoadError> {
         let (store, sequence) = (self.store, self.sequence);
+        let placement = (store.place_for(self.placement.take())).map_err(LoadError::OtherSlots)?;
         store.restore_users(&self.users)?;
+        if let Some((cluster, placement)) = store.cluster.as_ref().zip(placement) {
+            cluster.adopt(placement);
+        }
         #[cfg(feature = "scripting")]
         std::mem::swap(&mut *store.scripts.catalog.lock(), &mut self.catalog);
         self.history.begin(sequence, random);
@@ -165,13 +178,21 @@ impl<'a> Loader<'a> {
             let effect = Effect::take(&mut input).ok_or(LoadError::Misfit)?;
             let outcome = match effect {
                 _ if effect.database() >= Some(keyspace.database_count()) => {
-                    return Err(LoadError::Database(effect.database().unwrap_or(0)));
+                    let database = effect.database().unwrap_or(0);
+                    return Err(match self.store.cluster {
+                        Some(_) => LoadError::ClusterDatabase(database),
+                        None => LoadError::Database(database),
+                    });
                 }
                 Effect::Epoch { start, hash } => hash
                     .try_into()
                     .ok()
                     .map(|hash| self.history.add(start, hash)),
                 Effect::Sequence { number } => (!self.is_in_log).then(|| self.sequence = number),
+                Effect::Membership {
+                    text,
+                    is_from_owner,
+                } => Placement::read(text, is_from_owner).map(|read| self.placement = Some(read)),
                 Effect::User {
                     name,
                     rules,

@@ -84,6 +84,7 @@ impl Store {
         let mut opening = Vec::new();
         desk.history.write(&mut opening);
         Effect::Sequence { number: sequence }.put(&mut opening);
+        self.write_placement(&mut opening);
         let configured = &self.persistence.configured_users;
         users::write_changes(configured, users, configured, &mut opening);
         #[cfg(feature = "scripting")]

@@ -125,6 +125,22 @@ impl Hub {
         }
     }
 
+    /// Ends all subscriptions to the shard channels for which `has_left` holds.
+    pub(crate) fn close_shard_channels(&self, has_left: impl Fn(&[u8]) -> bool) {
+        let mut scopes = self.scopes.lock();
+        let closed = scopes[Scope::Shard as usize].extract_if(.., |name, _| has_left(name));
+        for (name, subscribers) in closed {
+            for client in subscribers.values() {
+                client.post(Mail::Departure(Arc::clone(&name)));
+            }
+        }
+        self.note_use(&*scopes);
+    }
+
+    fn note_use(&self, scopes: &[Names]) {
+        (self.is_in_use).store(!scopes.iter().all(Names::is_empty), Relaxed);
+    }
+
     fn add(&self, scope: Scope, name: Arc<[u8]>, client: &Arc<ClientRecord>) {
         let mut scopes = self.scopes.lock();
         let subscribers = scopes[scope as usize].entry(name).or_default();
@@ -141,6 +157,6 @@ impl Hub {
                 names.remove(name);
             }
         }
-        (self.is_in_use).store(!scopes.iter().all(Names::is_empty), Relaxed);
+        self.note_use(&*scopes);
     }
 }

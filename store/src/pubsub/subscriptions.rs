@@ -6,6 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use super::{Hub, Scope};
 use crate::access::User;
+use crate::resp::Replies;
 use crate::session::ClientState;
 
 /// About what one subscription takes beside its name, here and in the hub.
@@ -54,10 +55,44 @@ impl ClientState {
     }
 
     pub(crate) fn unsubscribe(&mut self, hub: &Hub, scope: Scope, name: &[u8]) {
-        if let Some(own) = &mut self.subscriptions
-            && own.names[scope as usize].remove(name)
-        {
+        if self.forget_subscription(scope, name) {
             hub.remove(scope, name, self.record.id);
+        }
+    }
+
+    /// The hub has ended a subscription to a shard channel.
+    pub(crate) fn note_departure(&mut self, name: &[u8], replies: &mut Replies) {
+        if self.forget_subscription(Scope::Shard, name) {
+            let word = Scope::Shard.words().unsubscribe;
+            self.confirm_subscription(Scope::Shard, word, Some(name), replies);
+        }
+    }
+
+    /// Tells the client that it has begun or ended one, and how many it has now.
+    pub(crate) fn confirm_subscription(
+        &self,
+        scope: Scope,
+        word: &str,
+        name: Option<&[u8]>,
+        replies: &mut Replies,
+    ) {
+        let count = |scope| self.record.subscription_count(scope);
+        replies.push(3);
+        replies.bulk(word);
+        replies.optional_bulk(name);
+        replies.integer(match scope {
+            Scope::Shard => count(Scope::Shard),
+            _ => count(Scope::Channel) + count(Scope::Pattern),
+        });
+    }
+
+    /// Returns whether it had one.
+    fn forget_subscription(&mut self, scope: Scope, name: &[u8]) -> bool {
+        let Some(own) = &mut self.subscriptions else {
+            return false;
+        };
+        let had_one = own.names[scope as usize].remove(name);
+        if had_one {
             self.record.subscriptions[scope as usize].fetch_sub(1, Relaxed);
             own.held_bytes -= SUBSCRIPTION_BYTES + name.len();
             if own.held_bytes == 0 {
@@ -65,6 +100,7 @@ impl ClientState {
                 self.login.invalidate();
             }
         }
+        had_one
     }
 
     pub(crate) fn unsubscribe_all(&mut self, hub: &Hub) {

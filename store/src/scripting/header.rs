@@ -31,6 +31,14 @@ impl ScriptFlags {
         !self.forbids_writes() && !self.0[1]
     }
 
+    pub(crate) fn forbids_cluster(self) -> bool {
+        self.0[3]
+    }
+
+    pub(crate) fn may_cross_slots(self) -> bool {
+        self.0[4]
+    }
+
     pub(crate) fn names(self) -> impl Iterator<Item = &'static str> {
         let flags = FLAG_NAMES.into_iter().zip(self.0);
         flags.filter_map(|(name, is_set)| is_set.then_some(name))

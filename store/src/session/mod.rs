@@ -11,6 +11,7 @@ pub(crate) use self::state::{ClientState, Pause, ReplyMode};
 use crate::access::{Login, Ticket};
 use crate::blocking::Fate;
 use crate::clients::{ClientRecord, Kill};
+use crate::cluster::Membership;
 use crate::commands::parking::Parked;
 use crate::panics::Panic;
 use crate::resp::{Parser, Replies};
@@ -129,6 +130,11 @@ impl Session {
         }
     }
 
+    /// See [`Store::membership`].
+    pub fn membership(&self) -> Option<Arc<Membership>> {
+        self.store.membership()
+    }
+
     #[inline]
     pub(crate) fn is_open(&self) -> bool {
         self.client.ending.is_none() && !self.client.record.is_killed()
@@ -196,6 +202,7 @@ impl Drop for Session {
         // A script's heir shares the record, and must not count it again.
         if self.store.clients.forget(record.id) {
             self.store.forget_in_storage(record.id);
+            (self.store.cluster.iter()).for_each(|cluster| cluster.forget(record.id));
             if record.was_killed_for(Kill::SlowReader) {
                 (self.store.stats).count_shared(Counter::OutputLimitDisconnections);
             } else if record.was_killed_for(Kill::Evicted) {

@@ -10,6 +10,7 @@ use crate::clients::ClientRecord;
 use crate::commands::parking::Parked;
 use crate::commands::sync::{Export, SyncTerms};
 use crate::gate::Place;
+use crate::mail::Mail;
 use crate::pace::Pace;
 use crate::persistence::Promise;
 use crate::pubsub::Subscriptions;
@@ -121,10 +122,15 @@ impl ClientState {
     }
 
     /// Moves its oldest mail, up to `count` pieces, into `replies`, which must end in a whole one.
-    pub(crate) fn deliver_mail(&self, count: usize, replies: &mut Replies) {
+    pub(crate) fn deliver_mail(&mut self, count: usize, replies: &mut Replies) {
         let mail = self.record.take_mail(count);
         replies.unmuted(|replies| {
-            (mail.iter()).for_each(|mail| mail.write(replies, self.is_subscriber()));
+            for mail in &mail {
+                match mail {
+                    Mail::Departure(channel) => self.note_departure(channel, replies),
+                    _ => mail.write(replies, self.is_subscriber()),
+                }
+            }
         });
     }
 

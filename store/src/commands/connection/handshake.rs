@@ -35,7 +35,7 @@ pub(super) fn hello(call: &mut Call<'_>) -> Outcome {
     if let Some(protocol) = protocol {
         set_protocol(call, protocol);
     }
-    let reply = &mut *call.reply;
+    let (mode, reply) = (call.mode(), &mut *call.reply);
     reply.map(7);
     // Clients turn features on by these two fields, so they name what vsockv is compatible with.
     reply.field("server").bulk("redis");
@@ -43,7 +43,7 @@ pub(super) fn hello(call: &mut Call<'_>) -> Outcome {
     let protocol = reply.protocol;
     reply.field("proto").integer(protocol as u8);
     reply.field("id").integer(call.client.record.id);
-    reply.field("mode").bulk("standalone");
+    reply.field("mode").bulk(mode);
     reply.field("role").bulk("master");
     reply.field("modules").array(0);
     Ok(())

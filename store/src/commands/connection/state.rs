@@ -9,6 +9,9 @@ use crate::session::{Ending, ReplyMode};
 
 pub(super) fn select(call: &mut Call<'_>) -> Outcome {
     let number = numbers::integer_32(call.arguments.at(1))?;
+    if number != 0 {
+        call.check_standalone("SELECT")?;
+    }
     set_database(call, numbers::database(call, number)?);
     call.reply.ok();
     Ok(())

@@ -35,6 +35,7 @@ fn flush(call: &mut Call<'_>, only: Option<usize>) -> Outcome {
 }
 
 pub(super) fn swapdb(call: &mut Call<'_>) -> Outcome {
+    call.check_standalone("SWAPDB")?;
     let first = numbers::integer_32(call.arguments.at(1)).map_err(|_| INVALID_FIRST)?;
     let second = numbers::integer_32(call.arguments.at(2)).map_err(|_| INVALID_SECOND)?;
     let first = numbers::database(call, first)?;

@@ -1,5 +1,6 @@
 //! The patterns of SORT's BY and GET, which name a value for each element.
 
+use crate::cluster::{hash_tag, slot_of};
 use crate::commands::Call;
 use crate::commands::error::until_nul;
 use crate::types::hash::Hash;
@@ -9,6 +10,18 @@ pub(super) struct Pattern<'a>(pub(super) &'a [u8]);
 
 impl Pattern<'_> {
     pub(super) const ITSELF: Self = Self(b"#");
+
+    /// Whether every key that it can name is in the slot of `key`. That takes a whole hash tag before
+    /// the star and, as in Redis, before any other wildcard.
+    pub(super) fn keeps_to_slot_of(self, key: &[u8]) -> bool {
+        let start = self
+            .0
+            .split(|byte| b"*?[\\".contains(byte))
+            .next()
+            .unwrap_or(self.0);
+        let is_fixed = hash_tag(start).is_some() || start == self.0;
+        self.0 == Self::ITSELF.0 || (is_fixed && slot_of(start) == slot_of(key))
+    }
 
     pub(super) fn copy(self, call: &Call<'_>, element: &[u8]) -> Option<Vec<u8>> {
         self.look_up(call, element, <[u8]>::to_vec)

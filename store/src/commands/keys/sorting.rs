@@ -139,13 +139,19 @@ pub(super) fn locate_target(request: Arguments<'_>) -> Range<usize> {
 impl<'a> Request<'a> {
     fn parse(call: &Call<'a>, may_store: bool) -> Outcome<Self> {
         let mut request = Self::default();
-        let user = &call.client.login.user;
+        let (user, key) = (&call.client.login.user, call.arguments.at(1));
         let may_read_all = user.may_read_all_keys(table::resolve(call.arguments)?, call.arguments);
         for clause in Options::starting_at(call.arguments, 2).clauses(&CLAUSES) {
             let (clause, words) = clause?;
-            let pattern = |option: &str| match may_read_all {
-                true => Ok(Pattern(words.at(0))),
-                false => Err(format!(
+            let pattern = |option: &str| match Pattern(words.at(0)) {
+                pattern if call.store.cluster.is_some() && !pattern.keeps_to_slot_of(key) => {
+                    Err(format!(
+                        "ERR {option} option of SORT denied in Cluster mode when keys formed by \
+                         the pattern may be in different slots."
+                    ))
+                }
+                pattern if may_read_all => Ok(pattern),
+                _ => Err(format!(
                     "ERR {option} option of SORT denied due to insufficient ACL permissions."
                 )),
             };

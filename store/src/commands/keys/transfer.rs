@@ -31,6 +31,7 @@ pub(super) fn renamenx(call: &mut Call<'_>) -> Outcome {
 }
 
 pub(super) fn move_key(call: &mut Call<'_>) -> Outcome {
+    call.check_standalone("MOVE")?;
     let database = numbers::database(call, numbers::integer_32(call.arguments.at(2))?)?;
     let (source, target) = (location(call, 1), (database, call.arguments.at(1)));
     if source == target {

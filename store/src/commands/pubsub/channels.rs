@@ -5,6 +5,10 @@ use crate::glob;
 use crate::pubsub::Scope;
 
 pub(super) fn publish(call: &mut Call<'_>, scope: Scope) -> Outcome {
+    const NOT_RELAYED: &str = "a vsockv cluster carries no message between its nodes; use SPUBLISH";
+    if scope == Scope::Channel && call.store.cluster.is_some() {
+        return Err(CommandError::refused(call.arguments.at(0), NOT_RELAYED));
+    }
     let (channel, payload) = (call.arguments.at(1), call.arguments.at(2));
     let count = call.store.hub().publish(scope, channel, payload);
     call.reply.integer(count);

@@ -41,17 +41,7 @@ fn stop_one(call: &mut Call<'_>, scope: Scope, name: &[u8]) {
 }
 
 fn confirm(call: &mut Call<'_>, scope: Scope, word: &str, name: Option<&[u8]>) {
-    let count = |scope| call.client.record.subscription_count(scope);
-    let count = match scope {
-        Scope::Shard => count(Scope::Shard),
-        _ => count(Scope::Channel) + count(Scope::Pattern),
-    };
-    call.reply.unmuted(|reply| {
-        reply.push(3);
-        reply.bulk(word);
-        reply.optional_bulk(name);
-        reply.integer(count);
-    });
+    (call.reply).unmuted(|reply| call.client.confirm_subscription(scope, word, name, reply));
 }
 
 /// Whether the client is a subscriber in RESP2, where it could not tell most replies from messages.

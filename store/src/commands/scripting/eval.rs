@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::job::{Job, Purpose};
 use super::{Access, has_flush_options, split_words};
+use crate::commands::cluster::ScriptSlot;
 use crate::commands::options::is_keyword;
 use crate::commands::{Call, CommandError, Outcome};
 use crate::resp::Arguments;
@@ -46,9 +47,12 @@ fn run(
     words: [Arguments<'_>; 2],
     access: Access,
 ) -> Outcome {
+    let slot = ScriptSlot::new(call, script.flags, words[0])?;
     let access = (script.flags).map_or(Ok(access), |flags| access.narrowed_by(flags))?;
     let run = Run::of_script(call.interpreter()?, script, words, call.reply.protocol)?;
-    Job::new(call, run, access, Purpose::Script).drive(call);
+    Job::new(call, run, access, Purpose::Script)
+        .within(slot)
+        .drive(call);
     Ok(())
 }
 

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use super::job::{Job, Purpose};
 use super::{Access, has_flush_options, split_words};
+use crate::commands::cluster::ScriptSlot;
 use crate::commands::options::{Options, is_keyword};
 use crate::commands::parking::BUSY_WITH_SCRIPT;
 use crate::commands::{Call, CommandError, Outcome};
@@ -20,10 +21,13 @@ pub(super) fn call(call: &mut Call<'_>, access: Access) -> Outcome {
     let key_count = parse_integer(call.arguments.at(2));
     let key_count = key_count.ok_or(CommandError::new("ERR Bad number of keys provided"))?;
     let words = split_words(call.arguments, key_count)?;
+    let slot = ScriptSlot::new(call, Some(routine.flags), words[0])?;
     let access = access.narrowed_by(routine.flags)?;
     let protocol = call.reply.protocol;
     let run = Run::of_function(call.interpreter()?, Arc::clone(&routine), words, protocol)?;
-    Job::new(call, run, access, Purpose::Function(routine)).drive(call);
+    Job::new(call, run, access, Purpose::Function(routine))
+        .within(slot)
+        .drive(call);
     Ok(())
 }
 

@@ -12,6 +12,7 @@ use send_wrapper::SendWrapper;
 
 use super::transfer::Restoration;
 use super::{Access, functions, killing};
+use crate::commands::cluster::ScriptSlot;
 use crate::commands::{Call, CommandError, Outcome, table};
 use crate::scripting::{
     Doom, Failure, Interpreter, Library, Need, Routine, Run, Running, ScriptFlags, Shares,
@@ -35,6 +36,7 @@ pub(super) enum Purpose {
 pub(in crate::commands) struct Job {
     pub(super) run: Run,
     pub(super) access: Access,
+    pub(super) slot: ScriptSlot,
     purpose: Purpose,
     /// The caller's, since a SELECT in a script ends with it.
     database: usize,
@@ -51,6 +53,7 @@ impl Job {
         Self {
             run,
             access,
+            slot: ScriptSlot::default(),
             purpose,
             database: call.client.database,
             started: Instant::now(),
@@ -58,6 +61,10 @@ impl Job {
             has_written: false,
             is_long: false,
         }
+    }
+
+    pub(super) fn within(self, slot: ScriptSlot) -> Self {
+        Self { slot, ..self }
     }
 
     /// Runs the script to its end and replies, or else parks it.

@@ -2,6 +2,7 @@
 
 use super::Access;
 use super::job::Job;
+use crate::commands::cluster::ScriptSlot;
 use crate::commands::spec::{Flag, Handler};
 use crate::commands::{Call, CommandError, Context, Found, Outcome, permission, table};
 
@@ -12,10 +13,11 @@ const READ_ONLY: &str = "ERR Write commands are not allowed from read-only scrip
 
 impl Job {
     pub(super) fn run_command(&mut self, call: &mut Call<'_>) {
+        let mut slot = self.slot;
         self.run.exchange().answer(|request, reply| {
             let mut inner = call.nested(request, Context::Script);
             inner.reply = reply;
-            match admit(&inner, self.access, self.has_written) {
+            match admit(&inner, self.access, self.has_written, &mut slot) {
                 Ok((found, handler)) => {
                     let writes = found.1.flags.has(Flag::Write);
                     if !writes || self.start_writing(&inner) {
@@ -26,6 +28,7 @@ impl Job {
                 Err(error) => inner.refuse(&error),
             }
         });
+        self.slot = slot;
     }
 
     /// Unlike a refused command, this leaves nothing in ACL LOG.
@@ -47,7 +50,12 @@ impl Job {
 }
 
 /// The checks of a script's request, in Redis's order.
-fn admit(call: &Call<'_>, access: Access, has_written: bool) -> Outcome<(Found, Handler)> {
+fn admit(
+    call: &Call<'_>,
+    access: Access,
+    has_written: bool,
+    slot: &mut ScriptSlot,
+) -> Outcome<(Found, Handler)> {
     let found = table::resolve(call.arguments).map_err(|_| CommandError::new(UNKNOWN))?;
     let (handler, flags) = (found.1.handler_for(call.arguments), found.1.flags);
     let handler = handler.map_err(|_| CommandError::new(WRONG_ARITY))?;
@@ -66,6 +74,7 @@ fn admit(call: &Call<'_>, access: Access, has_written: bool) -> Outcome<(Found, 
     if !has_written && flags.has(Flag::Write) {
         call.check_storage()?;
     }
+    slot.check(call, found.1)?;
     call.check_ceiling(found.1)?;
     Ok((found, handler))
 }

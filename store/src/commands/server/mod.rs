@@ -15,6 +15,7 @@ pub(super) mod standalone;
 pub(crate) mod sync;
 mod time;
 
+pub(super) use self::sealing::check_owner;
 use super::presets::{
     ADMIN, KEYLESS, KEYLESS_FAST, MERGE_SPECIALLY, READ_FAST, REPLY_VARIES, TO_ALL_SHARDS,
 };

@@ -85,7 +85,8 @@ fn check_request(call: &Call<'_>, words_max: usize) -> Outcome {
         .ok_or(CommandError::SYNTAX)
 }
 
-fn check_owner(call: &Call<'_>) -> Outcome {
+/// The credential is the third word.
+pub(in crate::commands) fn check_owner(call: &Call<'_>) -> Outcome {
     let Some(owner) = call.settings.storage.owner else {
         return Err(CommandError::new(
             "ERR this server has no owner; give it one with `seal-owner HASH`",

@@ -98,6 +98,11 @@ pub(super) fn refuse(call: &Call<'_>, feature: &str) -> Outcome {
 }
 
 fn follow(call: &mut Call<'_>) -> Outcome {
+    if call.store.cluster.is_some() {
+        return Err(CommandError::new(
+            "ERR REPLICAOF not allowed in cluster mode.",
+        ));
+    }
     if !is_keyword(call.arguments.at(1), "no") || !is_keyword(call.arguments.at(2), "one") {
         return refuse(call, "replication");
     }

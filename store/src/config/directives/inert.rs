@@ -27,13 +27,4 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         set: |_, text| refuse_if(yes_or_no(text)?, "running in the background"),
         show: |_| "no".into(),
     },
-    Directive {
-        name: "cluster-enabled",
-        form: "no",
-        summary: "Confirms that the server stands alone",
-        mutable: false,
-        takes: Takes::One,
-        set: |_, text| refuse_if(yes_or_no(text)?, "cluster mode"),
-        show: |_| "no".into(),
-    },
 ];

@@ -1,6 +1,7 @@
 //! The facts about each directive, stated once.
 
 mod access;
+mod cluster;
 mod diagnostics;
 mod inert;
 pub(super) mod kms;
@@ -65,6 +66,7 @@ impl Directive {
             trust::DIRECTIVES,
             storage::DIRECTIVES,
             kms::DIRECTIVES,
+            cluster::DIRECTIVES,
             inert::DIRECTIVES,
         ];
         groups.into_iter().flatten()

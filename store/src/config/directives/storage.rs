@@ -31,7 +31,7 @@ pub(super) const DIRECTIVES: &[Directive] = &[
     Directive {
         name: "seal-owner",
         form: "HASH",
-        summary: "Gives the SHA-256 of the credential that unlocks the data and rotates its key",
+        summary: "Gives the SHA-256 of the credential that unlocks the data, rotates its key and changes a cluster's map",
         mutable: false,
         takes: Takes::Secret,
         set: |s, text| owner(text).map(|hash| s.storage.owner = hash),

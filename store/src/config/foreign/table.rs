@@ -136,7 +136,7 @@ pub(super) const ALL: &[Foreign] = &[
     live("replica-read-only slave-read-only", "yes", Switch),
     live("replica-serve-stale-data slave-serve-stale-data", "yes", Switch),
     live("tls-replication", "no", Switch),
-    // The details of cluster mode, which is off.
+    // The details of a cluster's gossip and failover, which vsockv lacks.
     live("cluster-allow-pubsubshard-when-down", "yes", Switch),
     live("cluster-allow-reads-when-down", "no", Switch),
     live("cluster-allow-replica-migration", "yes", Switch),

@@ -24,7 +24,7 @@ pub(super) const SUBCOMMANDS: &[Command] = &[
             "Deletes users and closes their connections.",
         )
         .flags(ADMIN)
-        .flags(&[Flag::ChangesUsers])
+        .flags(&[Flag::Stored])
         .tips(&[TO_ALL_NODES, ALL_MUST_SUCCEED]),
     Command::new("acl|dryrun", -4, inspect::dry_run)
         .doc(
@@ -66,7 +66,7 @@ pub(super) const SUBCOMMANDS: &[Command] = &[
             "Applies all of the rules to a new or existing user, or none if one is refused.",
         )
         .flags(ADMIN)
-        .flags(&[Flag::ChangesUsers])
+        .flags(&[Flag::Stored])
         .tips(&[TO_ALL_NODES, ALL_MUST_SUCCEED]),
     Command::new("acl|users", 2, inspect::users)
         .doc("", "Lists the users' names.")

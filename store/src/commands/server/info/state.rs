@@ -20,7 +20,7 @@ pub(super) fn server(call: &Call<'_>, report: &mut Report) {
     report.field("vsockv_version", env!("CARGO_PKG_VERSION"));
     let build = concat!("vsockv-", env!("CARGO_PKG_VERSION"));
     report.field("redis_build_id", build);
-    report.field("redis_mode", "standalone");
+    report.field("redis_mode", call.mode());
     report.field("os", process.operating_system);
     report.field("arch_bits", usize::BITS);
     report.field("process_id", process.id);
@@ -96,8 +96,8 @@ pub(super) fn cpu(call: &Call<'_>, report: &mut Report) {
     }
 }
 
-pub(super) fn cluster(_: &Call<'_>, report: &mut Report) {
-    report.field("cluster_enabled", 0);
+pub(super) fn cluster(call: &Call<'_>, report: &mut Report) {
+    report.field("cluster_enabled", u8::from(call.store.cluster.is_some()));
 }
 
 pub(super) fn keyspace(call: &Call<'_>, report: &mut Report) {
