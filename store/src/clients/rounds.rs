@@ -73,15 +73,20 @@ impl ClientRecord {
 }
 
 impl Clients {
-    /// Closes the clients that are idle or lag, if a round is due.
-    pub(crate) fn make_round(&self, settings: &Settings, now: Time) {
+    /// Closes the clients that lag or are idle, unless they may be, if a round is due.
+    pub(crate) fn make_round(
+        &self,
+        settings: &Settings,
+        now: Time,
+        may_idle: impl Fn(u64) -> bool,
+    ) {
         if !self.last_round.start_round(ROUND_PERIOD, now) {
             return;
         }
         for client in self.list() {
             if client.keeps_lagging(settings, now) {
                 client.kill(Kill::SlowReader);
-            } else if client.has_idled(settings.idle_timeout, now) {
+            } else if client.has_idled(settings.idle_timeout, now) && !may_idle(client.id) {
                 client.kill(Kill::Idle);
             }
         }

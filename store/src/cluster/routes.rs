@@ -111,11 +111,11 @@ impl Cluster {
         self.claimant.load(Relaxed) == client_id
     }
 
-    /// Whatever an earlier claimant has sent, and the parent has held back, is refused from now on.
-    pub(crate) fn claim(&self, client_id: u64) {
+    /// Returns the id of the claimant before it.
+    pub(crate) fn claim(&self, client_id: u64) -> u64 {
         let _placement = self.placement.lock();
-        self.claimant.store(client_id, Relaxed);
         self.brakes.set(Brake::Claimed, true);
+        self.claimant.swap(client_id, Relaxed)
     }
 
     /// The client has gone.

@@ -18,7 +18,9 @@ impl Executor {
         }
         self.store.sample_gauges(&self.counters, now);
         self.refresh_settings();
-        self.store.clients.make_round(&self.settings, now);
+        // The owner's connection is silent while other nodes copy or save.
+        let is_owner = |id| (self.store.cluster.as_ref()).is_some_and(|it| it.is_claimed_by(id));
+        self.store.clients.make_round(&self.settings, now, is_owner);
         self.store.gate.mind_line(now);
         let is_clearing = (self.store.keyspace).mind_capture(self.settings.storage.timeout, now);
         let least = if is_clearing {

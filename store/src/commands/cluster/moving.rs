@@ -4,6 +4,7 @@
 use std::sync::Arc;
 
 use super::routing::redirection;
+use crate::clients::Kill;
 use crate::cluster::{Cluster, Membership, Placement, Route, SlotMap, Stage, Step, slot_of};
 use crate::commands::options::choice;
 use crate::commands::server::check_owner;
@@ -32,7 +33,16 @@ pub(super) fn claim(call: &mut Call<'_>) -> Outcome {
         return Err(CommandError::new(NEEDS_TLS));
     }
     check_owner(call)?;
-    cluster.claim(call.client.record.id);
+    let id = call.client.record.id;
+    // The parent may have held back a copy of its, which would overwrite later writes.
+    if let Some(earlier) = call
+        .store
+        .clients
+        .get(cluster.claim(id))
+        .filter(|it| it.id != id)
+    {
+        earlier.kill(Kill::Ordered);
+    }
     show(call)
 }
 
@@ -80,7 +90,7 @@ pub(super) fn purge(call: &mut Call<'_>) -> Outcome {
 }
 
 fn claimed<'a>(call: &Call<'a>) -> Outcome<&'a Cluster> {
-    const UNCLAIMED: &str = "ERR this connection has not claimed the node, or another has since";
+    const UNCLAIMED: &str = "ERR this connection has not claimed the node; send CLUSTER CLAIM";
     let cluster = Some(call.cluster()?).filter(|it| it.is_claimed_by(call.client.record.id));
     cluster.ok_or(CommandError::new(UNCLAIMED))
 }
