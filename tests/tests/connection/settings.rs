@@ -178,8 +178,8 @@ fn a_wrong_flag_names_the_mistake_and_the_right_form() -> Result<()> {
         ("--daemonize yes", "does not support", "`daemonize no`"),
         (
             "--cluster-enabled yes",
-            "does not support",
-            "`cluster-enabled no`",
+            "nothing can give this node its slots",
+            "`cluster-map PATH`",
         ),
     ] {
         let log = refusal(&flags.split(' ').collect::<Vec<_>>())?;
