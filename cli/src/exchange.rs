@@ -7,6 +7,8 @@ use vsockv_link::printable;
 use zeroize::Zeroizing;
 
 const LINE_MAX_BYTES: usize = 4096;
+const TEXT_MAX_BYTES: usize = 64 * 1024;
+const ENDED: &str = "the connection ended before the server's answer";
 /// More than the length and the line ends of one word take.
 const FRAMING_MAX_BYTES: usize = 32;
 
@@ -15,16 +17,36 @@ pub(crate) type Answer = Result<String, String>;
 
 /// Reads nothing beyond the answer, and leaves no copy of `words`. The caller bounds the time.
 pub(crate) async fn ask(stream: &mut Stream, words: &[&str]) -> anyhow::Result<Answer> {
-    let sent = stream.write_all(encode(words).as_bytes()).await;
-    sent.and(stream.flush().await)
-        .context("the connection failed")?;
-    let line = read_line(stream).await?;
+    let line = begin(stream, words).await?;
     match line.split_at_checked(1) {
         Some(("+", status)) => Ok(Ok(status.into())),
         Some(("-", error)) => Ok(Err(error.into())),
         Some(("$", length)) if !length.starts_with('-') => Ok(Ok(read_line(stream).await?)),
         _ => bail!("the server's answer is neither a string nor an error"),
     }
+}
+
+/// Like [`ask`], for a string of several lines, which need not be printable.
+pub(crate) async fn ask_for_text(stream: &mut Stream, words: &[&str]) -> anyhow::Result<Answer> {
+    let line = begin(stream, words).await?;
+    if let Some(error) = line.strip_prefix('-') {
+        return Ok(Err(error.into()));
+    }
+    let length = line.strip_prefix('$').and_then(|it| it.parse().ok());
+    let Some(length @ ..=TEXT_MAX_BYTES) = length else {
+        bail!("the server's answer is no string of at most {TEXT_MAX_BYTES} bytes");
+    };
+    let mut text = vec![0; length + b"\r\n".len()];
+    stream.read_exact(&mut text).await.context(ENDED)?;
+    Ok(Ok(String::from_utf8_lossy(&text[..length]).into()))
+}
+
+/// Gives the first line of the answer.
+async fn begin(stream: &mut Stream, words: &[&str]) -> anyhow::Result<String> {
+    let sent = stream.write_all(encode(words).as_bytes()).await;
+    sent.and(stream.flush().await)
+        .context("the connection failed")?;
+    read_line(stream).await
 }
 
 /// The first word of an error, such as `LOADING`.
@@ -56,6 +78,6 @@ async fn read_line(stream: &mut Stream) -> anyhow::Result<String> {
             "the server's answer has no line end in {LINE_MAX_BYTES} bytes"
         );
         let byte = stream.read_u8().await;
-        line.push(byte.context("the connection ended before the server's answer")?);
+        line.push(byte.context(ENDED)?);
     }
 }

@@ -1,6 +1,7 @@
 //! `vsockv`: the data owner's tool.
 
 mod attest;
+mod cluster;
 mod dev;
 mod exchange;
 mod files;
@@ -51,9 +52,11 @@ Examples:
   vsockv attest --upstream tcp:parent:6379 --pcr0 HEX --write-ca ca.pem
   vsockv attest --upstream tcp:127.0.0.1:6379 --policy DIR/pcr0 --root DIR/root.pem
   vsockv attest --upstream tcp:parent:6379 --pcr0 HEX --min-position \"$(cat position)\"
+  vsockv attest --upstream tcp:parent:7000 --pcr0 HEX --map cluster.map --write-ca bundle.pem
 
 The second checks a server that runs with --attestation simulated:DIR. The third also checks
-that its stored data is no older than a position which was printed earlier.";
+that its stored data is no older than a position which was printed earlier. Given any node of a
+cluster, as in the last, it checks all of them.";
 
 /// The command-line tool of vsockv, a Redis-compatible server for AWS Nitro Enclaves.
 #[derive(Parser)]

@@ -14,7 +14,7 @@ use vsockv_client::dial::{DialError, Stream};
 use zeroize::Zeroizing;
 
 use crate::exchange::{self, Answer};
-use crate::upstream::{OLDER_DATA, Upstream, with_remedy};
+use crate::upstream::{OLDER_DATA, Upstream, proof_of, with_remedy};
 use crate::{files, report};
 
 pub(crate) const UNLOCK_HELP: &str = "\
@@ -169,7 +169,7 @@ fn read_key(flag: &str, path: &Path) -> anyhow::Result<Zeroizing<String>> {
 }
 
 fn describe(upstream: &Upstream, stream: &Stream, position: &str) -> anyhow::Result<()> {
-    upstream.report(stream.proof().context("the session has no proof")?)?;
+    upstream.report(proof_of(stream)?)?;
     Ok(report::line("position", position)?)
 }
 

@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use vsockv_attestation::Verified;
+use vsockv_attestation::{Role, Verified};
 
 use crate::trust::Trust;
 
@@ -48,12 +48,18 @@ pub(crate) fn print(claim: &str, document: &Verified, trust: &Trust) -> io::Resu
     if let Some(binding) = &document.binding {
         line("boot id", &hex::encode(binding.boot_id))?;
         line("CA", &format!("SHA-256 {}", hex::encode(binding.ca_sha256)))?;
+        print_role(&binding.role)?;
     }
+    warnings(document, trust).try_for_each(|warning| line("warning", warning))
+}
+
+/// What a document that has passed does not show.
+pub(crate) fn warnings(document: &Verified, trust: &Trust) -> impl Iterator<Item = &'static str> {
     let insecure = document
         .binding
         .as_ref()
         .is_some_and(|binding| binding.insecure);
-    for (applies, warning) in [
+    [
         (
             !document.is_signed_by_aws(),
             "the root is not AWS's: nothing shows that this is a real enclave",
@@ -70,10 +76,27 @@ pub(crate) fn print(claim: &str, document: &Verified, trust: &Trust) -> io::Resu
             trust.names_no_pcr(),
             "the policy is empty: any image would have passed",
         ),
-    ] {
-        if applies {
-            line("warning", warning)?;
+    ]
+    .into_iter()
+    .filter_map(|(applies, warning)| applies.then_some(warning))
+}
+
+fn print_role(role: &Role) -> io::Result<()> {
+    let place = match role {
+        Role::Standalone => return Ok(()),
+        Role::Node(place) => place,
+        _ => {
+            return line(
+                "role",
+                "a node of a cluster, but not placed or not loaded yet",
+            );
         }
-    }
-    Ok(())
+    };
+    line("role", &format!("node {} of a cluster", place.name))?;
+    map_hash("map", place.map_sha256)?;
+    (place.next_map_sha256).map_or(Ok(()), |hash| map_hash("next map", hash))
+}
+
+pub(crate) fn map_hash(name: &str, sha256: [u8; 32]) -> io::Result<()> {
+    line(name, &format!("SHA-256 {}", hex::encode(sha256)))
 }

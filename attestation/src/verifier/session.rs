@@ -44,6 +44,8 @@ pub struct Proof {
     /// The server's CA. As a client's only trust anchor, it admits this boot and no other, or
     /// whatever can unseal the data if the server stores its TLS identity.
     pub ca: CertificateDer<'static>,
+    /// The server's own certificate, which has the names that stock clients check.
+    pub leaf: CertificateDer<'static>,
     /// What it was in a cluster when the document was made.
     pub role: Role,
 }
@@ -93,6 +95,7 @@ impl Verifier {
         Ok(Proof {
             boot_id: attested.boot_id,
             ca: ca.clone().into_owned(),
+            leaf: leaf.clone().into_owned(),
             role: attested.role.clone(),
             document,
         })

@@ -75,14 +75,15 @@ impl Membership {
     }
 
     /// The map that clients are given.
-    pub(crate) fn map_in_force(&self) -> &SlotMap {
+    pub fn map_in_force(&self) -> &SlotMap {
         match &self.change {
             Some((next, Stage::Switched)) => next,
             _ => &self.map,
         }
     }
 
-    pub(crate) fn own_slots(&self) -> Slots {
+    /// The slots that it has by that map.
+    pub fn own_slots(&self) -> Slots {
         self.map_in_force().slots_of(&self.name)
     }
 
