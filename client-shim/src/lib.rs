@@ -22,17 +22,24 @@
 //! | `services` | one more link, on which it serves storage and egress |
 //! | `stop` | asks a server to save and stop |
 //! | `metrics` | serves metrics and readiness over HTTP |
+//! | `config` | reads the program's flags, and the file that names several routes |
+//! | `routes`, `share` | run a shim for each of those, and divide the open files among them |
 
 mod carrier;
 mod client;
+#[doc(hidden)]
+pub mod config;
 pub mod egress;
 mod exchange;
 mod lane;
 mod metrics;
 mod refusal;
 mod route;
+#[doc(hidden)]
+pub mod routes;
 mod server_log;
 mod services;
+mod share;
 mod shim;
 mod stalls;
 mod stop;

@@ -1,19 +1,24 @@
 //! `vsockv-shim`: the program that runs on the enclave's parent.
 
 use std::io::{self, Write};
-use std::num::NonZero;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use clap::{Args, CommandFactory, Parser, Subcommand, value_parser};
+use clap::{CommandFactory, Parser, Subcommand, value_parser};
 use clap_complete::Shell;
 use tracing::info;
 use tracing::level_filters::LevelFilter;
-use vsockv_link::log::{Format, Log};
+use vsockv_link::log::{self, Log};
 use vsockv_link::{Address, process};
-use vsockv_shim::egress::{CredentialSource, Destination};
-use vsockv_shim::{Options, Shim, StopError, request_stop};
+use vsockv_shim::config::{CommonFlags, Config, RouteFlags};
+use vsockv_shim::routes::Routes;
+use vsockv_shim::{Shim, StopError, request_stop};
+
+const USAGE: &str = "\
+vsockv-shim [OPTIONS] --listen <ADDR> --upstream <ADDR>
+       vsockv-shim --config <FILE> [--check]    (the file takes all other options)
+       vsockv-shim <COMMAND>";
 
 const MORE_HELP: &str = "\
 An ADDR is vsock:[CID:]PORT, tcp:HOST:PORT, unix:PATH or, to connect only, hybrid:PATH:PORT.
@@ -23,21 +28,33 @@ Examples:
   vsockv-shim --listen tcp:0.0.0.0:6379 --upstream vsock:16:6379 --links 8
   vsockv-shim --listen tcp:0.0.0.0:6379 --upstream vsock:16:6379 --metrics tcp:127.0.0.1:9379
   vsockv-shim --listen tcp:0.0.0.0:6379 --upstream vsock:16:6379 --dir /var/lib/vsockv
-  vsockv-shim stop --upstream vsock:16:6379";
+  vsockv-shim --config /etc/vsockv/shim.conf
+  vsockv-shim stop --upstream vsock:16:6379
+  vsockv-shim stop --config /etc/vsockv/shim.conf --route private";
 
 /// The status of `stop` when trying again would not help.
 const NOBODY_TO_ASK: u8 = 3;
+/// For the last lines of a log that is written in the background.
+const LOG_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Carries Redis clients to a vsockv server in 32 KiB batches.
 #[derive(Parser)]
-#[command(version, after_help = MORE_HELP)]
+#[command(version, override_usage = USAGE, after_help = MORE_HELP)]
 #[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true)]
 #[command(disable_help_subcommand = true)]
 struct CommandLine {
     #[command(subcommand)]
     command: Option<Command>,
     #[command(flatten)]
-    flags: Option<Flags>,
+    route: Option<RouteFlags>,
+    #[command(flatten)]
+    common: CommonFlags,
+    /// Serve the routes of this file, which takes the place of all flags above
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["RouteFlags", "CommonFlags"])]
+    config: Option<PathBuf>,
+    /// Only read the file of --config, and print its routes
+    #[arg(long, requires = "config", conflicts_with_all = ["RouteFlags", "CommonFlags"])]
+    check: bool,
     /// Print a script that completes this program's flags
     #[arg(long, value_name = "SHELL", exclusive = true)]
     completions: Option<Shell>,
@@ -49,7 +66,14 @@ enum Command {
     Stop {
         /// Where the server listens
         #[arg(long, value_name = "ADDR", value_parser = Address::to_connect_to)]
-        upstream: Address,
+        #[arg(required_unless_present = "config", conflicts_with_all = ["config", "route"])]
+        upstream: Option<Address>,
+        /// A shim's file of routes, in place of --upstream
+        #[arg(long, value_name = "FILE", requires = "route")]
+        config: Option<PathBuf>,
+        /// The route in that file whose server is to stop
+        #[arg(long, value_name = "NAME", requires = "config")]
+        route: Option<String>,
         /// How long to wait for its answer
         #[arg(long, value_name = "SECONDS", default_value_t = 300)]
         #[arg(value_parser = value_parser!(u32).range(1..))]
@@ -57,65 +81,28 @@ enum Command {
     },
 }
 
-#[derive(Args)]
-struct Flags {
-    /// Where clients connect
-    #[arg(long, value_name = "ADDR", value_parser = Address::to_listen_on)]
-    listen: Address,
-    /// Where the server listens
-    #[arg(long, value_name = "ADDR", value_parser = Address::to_connect_to)]
-    upstream: Address,
-    /// Where to keep the server's sealed files
-    #[arg(long, value_name = "DIR")]
-    dir: Option<PathBuf>,
-    /// The least number of links; there is always one for each of the server's workers
-    #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
-    links: Option<u16>,
-    /// The silence after which a link is closed [default: 60]
-    #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(3..))]
-    link_timeout: Option<u32>,
-    /// How long to wait for replies to be delivered after SIGTERM [default: 10]
-    #[arg(long, value_name = "SECONDS")]
-    shutdown_timeout: Option<u32>,
-    /// The most clients at once [default: 16384]
-    #[arg(long, value_name = "N")]
-    max_clients: Option<NonZero<usize>>,
-    /// The most replies that may wait for all clients together [default: 256]
-    #[arg(long, value_name = "MIB")]
-    max_reply_memory: Option<NonZero<usize>>,
-    /// Where to serve /metrics, /ready and /live over HTTP
-    #[arg(long, value_name = "ADDR", value_parser = Address::to_listen_on)]
-    metrics: Option<Address>,
-    /// Let the server connect to this host, such as that of KMS; may be repeated
-    #[arg(long, value_name = "HOST:PORT")]
-    allow_egress: Vec<Destination>,
-    /// Give the server AWS credentials, from imds[:HOST:PORT], file:PATH or env
-    #[arg(long, value_name = "SOURCE")]
-    aws_credentials: Option<CredentialSource>,
-    /// The form of the log: text or json
-    #[arg(long, value_name = "FORMAT", default_value = "text")]
-    log_format: Format,
-    /// Also log why single clients were lost
-    #[arg(long)]
-    verbose: bool,
-}
-
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
-    let CommandLine {
-        command,
-        flags,
-        completions,
-    } = CommandLine::parse();
-    if let Some(Command::Stop { upstream, timeout }) = command {
-        return stop(&upstream, seconds(timeout)).await;
-    }
-    let format = flags.as_ref().map_or(Format::Text, |f| f.log_format);
-    let log = Log::new("shim", format);
-    let outcome = match flags {
-        Some(flags) => run(flags, log).await,
-        None => completions.map_or(Ok(()), print_completions),
+    let line = CommandLine::parse();
+    let mut log = Log::new("shim", line.common.log_format);
+    let outcome = match line {
+        CommandLine {
+            command: Some(command),
+            ..
+        } => return stop(command, log).await,
+        CommandLine {
+            config: Some(path),
+            check,
+            ..
+        } => use_file(&path, check, &mut log).await,
+        CommandLine {
+            route: Some(route),
+            common,
+            ..
+        } => run_one(route, common, log).await,
+        CommandLine { completions, .. } => completions.map_or(Ok(()), print_completions),
     };
+    log::flush(LOG_PATIENCE);
     let Err(cause) = outcome else {
         return ExitCode::SUCCESS;
     };
@@ -123,20 +110,30 @@ async fn main() -> ExitCode {
     ExitCode::FAILURE
 }
 
-async fn stop(upstream: &Address, patience: Duration) -> ExitCode {
-    let Err(cause) = request_stop(upstream, patience).await else {
+async fn stop(command: Command, log: Log) -> ExitCode {
+    let Command::Stop {
+        upstream,
+        config,
+        route,
+        timeout,
+    } = command;
+    let (path, route) = (config.unwrap_or_default(), route.unwrap_or_default());
+    let upstream = match upstream.map_or_else(|| Config::upstream_of(&path, &route), Ok) {
+        Ok(upstream) => upstream,
+        Err(cause) => {
+            log.last_words("vsockv-shim", &cause.to_string());
+            return ExitCode::FAILURE;
+        }
+    };
+    let Err(cause) = request_stop(&upstream, Duration::from_secs(timeout.into())).await else {
         let _ = writeln!(io::stdout(), "The server has stopped.");
         return ExitCode::SUCCESS;
     };
-    Log::new("shim", Format::Text).last_words("vsockv-shim", &cause.to_string());
+    log.last_words("vsockv-shim", &cause.to_string());
     match cause {
         StopError::NoServer(_) | StopError::NotOffered => NOBODY_TO_ASK.into(),
         _ => ExitCode::FAILURE,
     }
-}
-
-fn seconds(count: u32) -> Duration {
-    Duration::from_secs(count.into())
 }
 
 fn print_completions(shell: Shell) -> io::Result<()> {
@@ -145,8 +142,33 @@ fn print_completions(shell: Shell) -> io::Result<()> {
     io::stdout().write_all(&script)
 }
 
-async fn run(flags: Flags, log: Log) -> io::Result<()> {
-    log.start(if flags.verbose {
+async fn run_one(route: RouteFlags, common: CommonFlags, log: Log) -> io::Result<()> {
+    let (descriptors, stop) = set_up(&common, log)?;
+    let mut options = route.into_options();
+    options.metrics = common.metrics;
+    let shim = Shim::bind(options)?;
+    announce(descriptors);
+    shim.run(stop).await;
+    Ok(())
+}
+
+/// It changes `log` to the file's format.
+async fn use_file(path: &Path, only_checks: bool, log: &mut Log) -> io::Result<()> {
+    let config = Config::read(path)?;
+    if only_checks {
+        return write!(io::stdout(), "{config}");
+    }
+    *log = Log::new("shim", config.common.log_format);
+    log::write_in_background()?;
+    log::speak_for(None);
+    let (descriptors, stop) = set_up(&config.common, *log)?;
+    let routes = Routes::start(config, descriptors)?;
+    routes.run(|| announce(descriptors), stop).await
+}
+
+/// Returns how many descriptors the process may open, and its signal to stop.
+fn set_up(common: &CommonFlags, log: Log) -> io::Result<(u64, impl Future<Output = ()> + use<>)> {
+    log.start(if common.verbose {
         LevelFilter::DEBUG
     } else {
         LevelFilter::INFO
@@ -154,23 +176,10 @@ async fn run(flags: Flags, log: Log) -> io::Result<()> {
     let descriptors = process::raise_descriptor_limit();
     let stop = process::stop_signal()?;
     process::survive_file_size_limit()?;
-    let mut options = Options::new(flags.listen, flags.upstream);
-    options.links = flags.links.unwrap_or(options.links);
-    options.link_timeout = flags.link_timeout.map_or(options.link_timeout, seconds);
-    options.shutdown_timeout = flags
-        .shutdown_timeout
-        .map_or(options.shutdown_timeout, seconds);
-    options.max_clients = flags.max_clients.map_or(options.max_clients, NonZero::get);
-    options.max_reply_bytes = (flags.max_reply_memory).map_or(options.max_reply_bytes, |mib| {
-        mib.get().saturating_mul(1 << 20)
-    });
-    options.metrics = flags.metrics;
-    options.egress.allowed = flags.allow_egress;
-    options.egress.credentials = flags.aws_credentials;
-    options.directory = flags.dir;
-    let shim = Shim::bind(options)?;
+    Ok((descriptors, stop))
+}
+
+fn announce(descriptors: u64) {
     let version = env!("CARGO_PKG_VERSION");
     info!("vsockv-shim {version} is ready; open files allowed: {descriptors}");
-    shim.run(stop).await;
-    Ok(())
 }

@@ -13,14 +13,13 @@ const FULL: &[u8] = b"-ERR max number of clients reached\r\n";
 const TLS_FIRST_BYTE: u8 = 0x16;
 /// How long a refusal waits for the first byte.
 const GRACE: Duration = Duration::from_millis(250);
-/// Clients that are being refused. Any further one is closed at once.
-const WAITING_MAX: usize = 1024;
 
 pub(crate) struct Refusals(Arc<Semaphore>);
 
 impl Refusals {
-    pub(crate) fn new() -> Self {
-        Self(Arc::new(Semaphore::new(WAITING_MAX)))
+    /// While `waiting_max` clients are being refused, any further one is closed at once.
+    pub(crate) fn new(waiting_max: usize) -> Self {
+        Self(Arc::new(Semaphore::new(waiting_max)))
     }
 
     pub(crate) fn refuse(&self, client: Accepted) {

@@ -16,11 +16,10 @@ use crate::lane::{Lane, Status, Ties};
 use crate::metrics::{Board, Endpoint};
 use crate::refusal::Refusals;
 use crate::services::Services;
+use crate::share::Share;
 use crate::stalls::Allowance;
 use crate::{Bare, Route, egress};
 
-/// Each link has a thread.
-const LINKS_MAX: u16 = 256;
 const REFUSAL_LOG_PAUSE: Duration = Duration::from_secs(1);
 
 /// What the shim does.
@@ -86,16 +85,27 @@ impl Shim {
 impl<R: Route> Shim<R> {
     /// Like [`Shim::bind`], with links that take another route.
     pub fn bind_with(options: Options, route: R) -> io::Result<Self> {
+        let share = Share::whole(&options);
+        Self::bind_within(options, route, share, Arc::default())
+    }
+
+    /// Like [`Shim::bind_with`], for a shim that may have others beside it in the process.
+    pub(crate) fn bind_within(
+        options: Options,
+        route: R,
+        share: Share,
+        board: Arc<Board>,
+    ) -> io::Result<Self> {
         let listener = Listener::bind(&options.listen, None)?;
         let server = watch::Sender::new(Preface::new(0));
         let services = Services::start(&options, server.subscribe())?;
-        let board = Arc::<Board>::default();
-        let start = |address| Endpoint::start(address, Arc::clone(&board));
+        let start = |address| Endpoint::start(address, vec![(None, Arc::clone(&board))]);
         let endpoint = options.metrics.as_ref().map(start).transpose()?;
         info!("listening on {}", listener.address());
         let mut lanes = Lanes {
             allowance: Allowance::new(options.max_reply_bytes),
-            refusals: Refusals::new(),
+            refusals: Refusals::new(share.refusals),
+            share,
             options,
             route,
             board,
@@ -154,6 +164,7 @@ struct Lanes<R> {
     board: Arc<Board>,
     allowance: Arc<Allowance>,
     refusals: Refusals,
+    share: Share,
     has_only_local_clients: bool,
     lanes: Vec<Lane>,
     /// What the server said at the latest handshake.
@@ -190,7 +201,7 @@ impl<R: Route> Lanes<R> {
     fn grow(&mut self) -> io::Result<()> {
         let for_workers = R::LINKS_FOR_WORKERS_MAX.min(self.server.borrow().workers);
         let wanted = self.options.links.max(for_workers);
-        for index in self.lanes.len()..wanted.clamp(1, LINKS_MAX).into() {
+        for index in self.lanes.len()..wanted.clamp(1, self.share.links).into() {
             let ties = Ties {
                 server: self.server.clone(),
                 stopping: self.stopping.subscribe(),
@@ -200,7 +211,7 @@ impl<R: Route> Lanes<R> {
             preface.has_only_local_clients = self.has_only_local_clients;
             // One copy of the server's log is enough.
             preface.offers_log = index == 0;
-            preface.offers_metrics = self.options.metrics.is_some();
+            preface.offers_metrics = self.share.is_watched;
             let meter = self.board.lane(index);
             let (options, route) = (self.options.clone(), self.route.clone());
             let lane = Lane::spawn(index, options, route, preface, meter, ties)?;
@@ -212,7 +223,7 @@ impl<R: Route> Lanes<R> {
     /// Gives a client to the healthiest lane with the fewest clients, or closes it.
     async fn assign(&mut self, client: Accepted) {
         self.board.accepted.fetch_add(1, Relaxed);
-        if self.lanes.iter().map(Lane::client_count).sum::<usize>() >= self.options.max_clients {
+        if self.lanes.iter().map(Lane::client_count).sum::<usize>() >= self.share.clients {
             self.refusals.refuse(client);
             return self
                 .note_refusal("--max-clients is reached; raise that, or close idle clients");

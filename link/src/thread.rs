@@ -5,6 +5,8 @@ use std::sync::mpsc;
 
 use tokio::runtime::{Builder, LocalOptions};
 
+use crate::log;
+
 /// Runs the future that `start` makes on a new thread, with a single-threaded runtime.
 ///
 /// It returns once that runtime exists, so that nobody hands work to a thread that has failed. The
@@ -42,6 +44,6 @@ pub fn spawn_watched_runtime<F: Future<Output = ()> + 'static>(
         }
     };
     let thread = std::thread::Builder::new().name(name.clone());
-    thread.spawn(body).map_err(explain)?;
+    thread.spawn(log::inheriting(body)).map_err(explain)?;
     outcome.recv().map_or(Ok(()), |cause| Err(explain(cause)))
 }

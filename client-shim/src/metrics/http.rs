@@ -11,7 +11,7 @@ use tokio::time::timeout;
 use tracing::{debug, info};
 use vsockv_link::{Accepted, Address, Listener, Socket, spawn_runtime};
 
-use super::{Board, page};
+use super::{Boards, page, survey};
 
 const CONNECTIONS_MAX: usize = 64;
 const HEAD_MAX_BYTES: usize = 8 * 1024;
@@ -29,7 +29,7 @@ pub(crate) struct Endpoint {
 }
 
 impl Endpoint {
-    pub(crate) fn start(address: &Address, board: Arc<Board>) -> io::Result<Self> {
+    pub(crate) fn start(address: &Address, boards: Boards) -> io::Result<Self> {
         let (running, dropped) = oneshot::channel();
         let (outcome, closed) = mpsc::channel();
         let address = address.clone();
@@ -40,7 +40,7 @@ impl Endpoint {
                     let _ = outcome.send(Ok(listener.address().clone()));
                     tokio::select! {
                         _ = dropped => {}
-                        () = serve(&listener, &board) => {}
+                        () = serve(&listener, boards.into()) => {}
                     }
                 }
             }
@@ -60,7 +60,7 @@ impl Drop for Endpoint {
     }
 }
 
-async fn serve(listener: &Listener, board: &Arc<Board>) {
+async fn serve(listener: &Listener, boards: Arc<Boards>) {
     let mut connections = VecDeque::<JoinHandle<_>>::new();
     loop {
         let accepted = match listener.accept().await {
@@ -77,16 +77,16 @@ async fn serve(listener: &Listener, board: &Arc<Board>) {
         {
             oldest.abort();
         }
-        let conversation = converse(accepted, Arc::clone(board));
+        let conversation = converse(accepted, Arc::clone(&boards));
         connections.push_back(spawn_local(timeout(CONNECTION_MAX_TIME, conversation)));
         yield_now().await;
     }
 }
 
-async fn converse(accepted: Accepted, board: Arc<Board>) -> io::Result<()> {
+async fn converse(accepted: Accepted, boards: Arc<Boards>) -> io::Result<()> {
     let mut socket = Socket::new(accepted.socket)?;
     let response = match read_head(&mut socket).await? {
-        Some(head) => respond(&head, &board).await,
+        Some(head) => respond(&head, &boards).await,
         None => Response::plain("431 Request Header Fields Too Large", "too long").whole(),
     };
     socket.write_all(response.as_bytes()).await?;
@@ -114,12 +114,12 @@ async fn read_head(socket: &mut Socket) -> io::Result<Option<Vec<u8>>> {
 }
 
 /// No response repeats anything of its request.
-async fn respond(head: &[u8], board: &Board) -> String {
+async fn respond(head: &[u8], boards: &Boards) -> String {
     let head = String::from_utf8_lossy(head);
     let words: Vec<_> = head.lines().next().unwrap_or("").split(' ').collect();
     match words[..] {
-        ["GET", target, "HTTP/1.0" | "HTTP/1.1"] => route(target, board).await.whole(),
-        ["HEAD", target, "HTTP/1.0" | "HTTP/1.1"] => route(target, board).await.head(),
+        ["GET", target, "HTTP/1.0" | "HTTP/1.1"] => answer(target, boards).await.whole(),
+        ["HEAD", target, "HTTP/1.0" | "HTTP/1.1"] => answer(target, boards).await.head(),
         [_, _, "HTTP/1.0" | "HTTP/1.1"] => {
             Response::plain("405 Method Not Allowed", "use GET").whole()
         }
@@ -127,22 +127,26 @@ async fn respond(head: &[u8], board: &Board) -> String {
     }
 }
 
-async fn route(target: &str, board: &Board) -> Response {
-    match target.split_once('?').map_or(target, |(path, _)| path) {
-        "/live" => Response::plain("200 OK", "live"),
-        "/ready" => match board.examine().await.0 {
-            Ok(()) => Response::plain("200 OK", "ready"),
-            Err(cause) => Response::plain("503 Service Unavailable", cause),
-        },
-        "/metrics" => {
-            let (readiness, figures) = board.examine().await;
-            Response {
+async fn answer(target: &str, boards: &Boards) -> Response {
+    let path = target.split_once('?').map_or(target, |(path, _)| path);
+    let route = path.strip_prefix("/ready/");
+    let named = (boards.iter()).find(|(name, _)| route.is_some() && name.as_deref() == route);
+    let readiness = match (path, named) {
+        ("/live", _) => return Response::plain("200 OK", "live"),
+        ("/metrics", _) => {
+            return Response {
                 status: "200 OK",
                 kind: PROMETHEUS_TEXT,
-                body: page::render(board, readiness.is_ok(), figures.as_ref()),
-            }
+                body: page::render(&survey::all(boards).await),
+            };
         }
-        _ => Response::plain("404 Not Found", "try /metrics, /ready or /live"),
+        ("/ready", _) => survey::any_ready(boards).await,
+        (_, Some((_, board))) => board.examine().await.0.map_err(String::from),
+        _ => return Response::plain("404 Not Found", "try /metrics, /ready or /live"),
+    };
+    match readiness {
+        Ok(()) => Response::plain("200 OK", "ready"),
+        Err(causes) => Response::plain("503 Service Unavailable", &causes),
     }
 }
 

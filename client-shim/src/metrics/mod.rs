@@ -5,6 +5,7 @@
 //! | Module | Its job |
 //! |---|---|
 //! | `http` | answers requests, within bounds |
+//! | `survey` | examines all routes at once |
 //! | `page` | writes the metrics in Prometheus's text format |
 //! | `meter` | one lane's counters, and the questions that its link is asked |
 //! | `watcher` | keeps a meter up to date from the link's task |
@@ -14,6 +15,7 @@ mod histogram;
 mod http;
 mod meter;
 mod page;
+mod survey;
 mod watcher;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -31,6 +33,9 @@ pub(crate) use self::watcher::Watcher;
 
 /// As long as a heartbeat gets before it counts as missed.
 const ANSWER_PATIENCE: Duration = Duration::from_secs(2);
+
+/// What one endpoint shows: routes with their names, or one shim that has none.
+pub(crate) type Boards = Vec<(Option<Arc<str>>, Arc<Board>)>;
 
 /// All that is known about one shim.
 #[derive(Default)]

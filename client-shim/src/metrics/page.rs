@@ -1,5 +1,5 @@
-//! The metrics, in Prometheus's text format. Every name and label is a constant of this file: the
-//! server contributes only numbers.
+//! The metrics, in Prometheus's text format. Every name and label is a constant of this file, or
+//! the name of a route: the server contributes only numbers.
 
 use std::fmt::Display;
 use std::sync::atomic::Ordering::Relaxed;
@@ -8,6 +8,7 @@ use vsockv_link::{Figure, Figures, Health};
 
 use super::Board;
 use super::histogram::{Histogram, Spread};
+use super::survey::Finding;
 
 const MICROS_PER_SECOND: f64 = 1e6;
 
@@ -41,31 +42,30 @@ const SERVER_METRICS: &[(Figure, &str, &str)] = &[
     (Figure::LinkBatches, "link_batches_total", "Batches that came over links."),
 ];
 
-pub(super) fn render(board: &Board, is_ready: bool, figures: Option<&Figures>) -> String {
+pub(super) fn render(findings: &[Finding]) -> String {
     let mut page = Page::default();
-    page.shim(board, is_ready);
-    page.links(board);
-    let help = "Whether the server gave its figures for this scrape.";
-    page.single("server_reporting", help, u8::from(figures.is_some()));
-    for &(figure, name, help) in SERVER_METRICS {
-        let name = format!("server_{name}");
-        match (figure, figures.and_then(|figures| figures.get(figure))) {
-            (Figure::CpuMicros, Some(micros)) => {
-                page.single(&name, help, micros as f64 / MICROS_PER_SECOND);
-            }
-            (_, Some(value)) => page.single(&name, help, value),
-            (_, None) => {}
-        }
+    for finding in findings {
+        page.route = (finding.route.as_ref()).map(|name| format!("route=\"{name}\""));
+        page.shim(&finding.board, finding.readiness.is_ok());
+        page.links(&finding.board);
+        page.server(finding.figures.as_ref());
     }
-    page.0
+    page.families.into_iter().map(|(_, text)| text).collect()
 }
 
 #[derive(Default)]
-struct Page(String);
+struct Page {
+    /// Names and lines. The format wants a family's samples together, whichever route they are of.
+    families: Vec<(String, String)>,
+    /// The place of the family that is being written.
+    current: usize,
+    /// The label of the route that is being written.
+    route: Option<String>,
+}
 
 impl Page {
     fn shim(&mut self, board: &Board, is_ready: bool) {
-        let version = concat!("{version=\"", env!("CARGO_PKG_VERSION"), "\"}");
+        let version = concat!("version=\"", env!("CARGO_PKG_VERSION"), "\"");
         self.family("shim_info", "gauge", "The shim's version.");
         self.sample("shim_info", version, 1);
         let help = "Whether the server has its data, and answers on every link that is up.";
@@ -83,9 +83,9 @@ impl Page {
         let healths: Vec<_> = meters.iter().map(|meter| meter.health()).collect();
         self.family("shim_links", "gauge", "Links by their state.");
         for (labels, health) in [
-            ("{state=\"up\"}", Some(Health::Ready)),
-            ("{state=\"late\"}", Some(Health::Late)),
-            ("{state=\"down\"}", None),
+            ("state=\"up\"", Some(Health::Ready)),
+            ("state=\"late\"", Some(Health::Late)),
+            ("state=\"down\"", None),
         ] {
             let count = healths.iter().filter(|&&found| found == health).count();
             self.sample("shim_links", labels, count);
@@ -102,6 +102,21 @@ impl Page {
         self.histogram("shim_round_trip_seconds", help, &times, MICROS_PER_SECOND);
     }
 
+    fn server(&mut self, figures: Option<&Figures>) {
+        let help = "Whether the server gave its figures for this scrape.";
+        self.single("server_reporting", help, u8::from(figures.is_some()));
+        for &(figure, name, help) in SERVER_METRICS {
+            let name = format!("server_{name}");
+            match (figure, figures.and_then(|figures| figures.get(figure))) {
+                (Figure::CpuMicros, Some(micros)) => {
+                    self.single(&name, help, micros as f64 / MICROS_PER_SECOND);
+                }
+                (_, Some(value)) => self.single(&name, help, value),
+                (_, None) => {}
+            }
+        }
+    }
+
     fn single(&mut self, name: &str, help: &str, value: impl Display) {
         let is_counter = name.ends_with("_total");
         self.family(name, if is_counter { "counter" } else { "gauge" }, help);
@@ -110,20 +125,31 @@ impl Page {
 
     fn histogram(&mut self, name: &str, help: &str, spread: &Spread, steps_per_unit: f64) {
         self.family(name, "histogram", help);
-        for &(bound, count) in &spread.within {
+        let [bucket, sum, count] = ["bucket", "sum", "count"].map(|part| format!("{name}_{part}"));
+        for &(bound, within) in &spread.within {
             let bound = bound as f64 / steps_per_unit;
-            self.sample(name, &format!("_bucket{{le=\"{bound}\"}}"), count);
+            self.sample(&bucket, &format!("le=\"{bound}\""), within);
         }
-        self.sample(name, "_bucket{le=\"+Inf\"}", spread.count);
-        self.sample(name, "_sum", spread.sum as f64 / steps_per_unit);
-        self.sample(name, "_count", spread.count);
+        self.sample(&bucket, "le=\"+Inf\"", spread.count);
+        self.sample(&sum, "", spread.sum as f64 / steps_per_unit);
+        self.sample(&count, "", spread.count);
     }
 
     fn family(&mut self, name: &str, kind: &str, help: &str) {
-        self.0 += &format!("# HELP vsockv_{name} {help}\n# TYPE vsockv_{name} {kind}\n");
+        let known = self.families.iter().position(|(known, _)| known == name);
+        self.current = known.unwrap_or(self.families.len());
+        if known.is_none() {
+            let head = format!("# HELP vsockv_{name} {help}\n# TYPE vsockv_{name} {kind}\n");
+            self.families.push((name.into(), head));
+        }
     }
 
-    fn sample(&mut self, name: &str, ending: &str, value: impl Display) {
-        self.0 += &format!("vsockv_{name}{ending} {value}\n");
+    fn sample(&mut self, name: &str, label: &str, value: impl Display) {
+        let labels = match (self.route.as_deref(), label) {
+            (None, "") => String::new(),
+            (None, only) | (Some(only), "") => format!("{{{only}}}"),
+            (Some(route), label) => format!("{{{route},{label}}}"),
+        };
+        self.families[self.current].1 += &format!("vsockv_{name}{labels} {value}\n");
     }
 }

@@ -9,6 +9,8 @@ use rustix::io::{Errno, retry_on_intr};
 use rustix::net::{RecvFlags, recv, sockopt};
 use tracing::debug;
 
+use crate::log;
+
 /// The kernel may grant less.
 const PIPE_BUFFER_BYTES: usize = 1024 * 1024;
 /// After a pipe that nobody used, so that a peer that closes each at once keeps no thread busy.
@@ -55,7 +57,8 @@ pub fn spawn_provider(
             thread::sleep(UNUSED_PAUSE);
         }
     };
-    thread::Builder::new().name(name).spawn(provide).map(drop)
+    let thread = thread::Builder::new().name(name);
+    thread.spawn(log::inheriting(provide)).map(drop)
 }
 
 fn peek(pipe: &UnixStream, flags: RecvFlags) -> Result<usize, Errno> {

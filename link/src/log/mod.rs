@@ -2,6 +2,8 @@
 //!
 //! Whatever a message holds, it can neither end its line nor steer a terminal.
 
+mod routes;
+
 use std::fmt::{self, Write as _};
 use std::io::{self, Write as _};
 use std::str::FromStr;
@@ -15,6 +17,8 @@ use tracing_subscriber::fmt::time::{FormatTime, SystemTime};
 use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
 use tracing_subscriber::util::SubscriberInitExt;
 use tracing_subscriber::{Registry, reload};
+
+pub use self::routes::{flush, inheriting, speak_for, write_in_background};
 
 /// The target of the events that [`relay`] makes, and the start of their messages.
 const RELAYED: &str = "server: ";
@@ -81,23 +85,38 @@ impl Log {
     pub fn last_words(self, program: &str, cause: &str) {
         print(&match self.format {
             Format::Text => format!("{program}: {}\n", tamed(cause)),
-            Format::Json => json_line(&now(), Level::ERROR, self.source, &tamed(cause), None),
+            Format::Json => json_line(&now(), Level::ERROR, self.source, &tamed(cause), &[]),
         });
     }
 
     fn write(self, level: Level, message: &str, is_relayed: bool) {
+        let Some(speaker) = routes::speaker() else {
+            return print(&self.line(None, level, message, is_relayed));
+        };
+        let route = speaker.route.as_deref();
+        let notice = |lost| {
+            let message = format!("lost {lost} line(s) of the log, as it was not read in time");
+            self.line(route, Level::WARN, &message, false)
+        };
+        speaker.say(self.line(route, level, message, is_relayed), notice);
+    }
+
+    fn line(self, route: Option<&str>, level: Level, message: &str, is_relayed: bool) -> String {
         let (time, message) = (now(), tamed(message));
-        let text = format!("{time} {level:>5} {message}\n");
+        let whose = route.map_or(String::new(), |name| format!("route {name}: "));
+        let text = format!("{time} {level:>5} {whose}{message}\n");
         (self.copy)(text.as_bytes());
         let relayed = message.strip_prefix(RELAYED).filter(|_| is_relayed);
-        print(&match (self.format, relayed) {
-            (Format::Text, _) => text,
-            (Format::Json, None) => json_line(&time, level, self.source, &message, None),
+        let (level, source, said, then) = match (self.format, relayed) {
+            (Format::Text, _) => return text,
+            (Format::Json, None) => (level, self.source, &*message, None),
             (Format::Json, Some(line)) => match parts(line) {
-                Some((then, level, said)) => json_line(&time, level, "server", said, Some(then)),
-                None => json_line(&time, level, "server", line, None),
+                Some((then, level, said)) => (level, "server", said, Some(then)),
+                None => (level, "server", line, None),
             },
-        });
+        };
+        let further = [("route", route), ("server_time", then)];
+        json_line(&time, level, source, said, &further)
     }
 }
 
@@ -157,12 +176,20 @@ fn tamed(text: &str) -> String {
 }
 
 /// The texts are tamed, which leaves JSON only two characters to escape.
-fn json_line(time: &str, level: Level, source: &str, said: &str, then: Option<&str>) -> String {
+fn json_line(
+    time: &str,
+    level: Level,
+    source: &str,
+    said: &str,
+    further: &[(&str, Option<&str>)],
+) -> String {
     let quoted = |text: &str| format!("\"{}\"", text.replace('\\', r"\\").replace('"', "\\\""));
     let (level, message) = (level.as_str().to_ascii_lowercase(), quoted(said));
-    let then = then.map_or(String::new(), |t| format!(",\"server_time\":{}", quoted(t)));
+    let further: String = (further.iter())
+        .filter_map(|&(name, text)| Some(format!(",\"{name}\":{}", quoted(text?))))
+        .collect();
     let start = format!("\"time\":\"{time}\",\"level\":\"{level}\",\"source\":\"{source}\"");
-    format!("{{{start}{then},\"message\":{message}}}\n")
+    format!("{{{start}{further},\"message\":{message}}}\n")
 }
 
 fn now() -> String {
