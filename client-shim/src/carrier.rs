@@ -14,6 +14,7 @@ use std::task::{Context, Poll};
 use tokio::task::yield_now;
 use vsockv_link::{Connection, Health, Link, Transport, TransportError};
 
+use crate::Tap;
 use crate::exchange::{Exchange, Shared};
 use crate::metrics::{Meter, Watcher};
 use crate::stalls::Allowance;
@@ -25,19 +26,20 @@ pub(crate) enum News {
     Drained,
 }
 
-pub(crate) struct Carrier<C> {
+pub(crate) struct Carrier<C, T: Tap> {
     transport: Transport<C>,
-    exchange: Shared<Exchange>,
+    exchange: Shared<Exchange<T>>,
     watcher: Watcher,
     health: Health,
     /// The open batch has had its second look at the sockets.
     has_looked_again: bool,
 }
 
-impl<C: Connection> Carrier<C> {
+impl<C: Connection, T: Tap> Carrier<C, T> {
     pub(crate) fn new(
         transport: Transport<C>,
         mut link: Link,
+        tap: Option<T>,
         meter: Arc<Meter>,
         allowance: Arc<Allowance>,
     ) -> Self {
@@ -46,11 +48,11 @@ impl<C: Connection> Carrier<C> {
             watcher: Watcher::new(meter, &mut link),
             health: link.health(),
             has_looked_again: false,
-            exchange: Rc::new(RefCell::new(Exchange::new(link, allowance))),
+            exchange: Rc::new(RefCell::new(Exchange::new(link, tap, allowance))),
         }
     }
 
-    pub(crate) fn exchange(&self) -> &Shared<Exchange> {
+    pub(crate) fn exchange(&self) -> &Shared<Exchange<T>> {
         &self.exchange
     }
 
@@ -94,6 +96,9 @@ impl<C: Connection> Carrier<C> {
         exchange.link_task = Some(cx.waker().clone());
         // While the socket is blocked, the open batch may as well grow.
         if (self.transport.poll_write(cx, &mut exchange.link)?).is_ready() {
+            if let Some(tap) = &mut exchange.tap {
+                tap.attend(cx, &mut exchange.link);
+            }
             if exchange.offer_room() {
                 // More is ready, so come back for the open batch after that client has run.
                 cx.waker().wake_by_ref();

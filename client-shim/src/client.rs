@@ -11,7 +11,9 @@ use tokio::time::timeout;
 use tracing::{debug, warn};
 use vsockv_link::{Accepted, Socket, StreamId};
 
-use crate::exchange::{Exchange, Fate, Mailbox, Shared};
+use crate::Tap;
+use crate::exchange::{Exchange, Shared};
+use crate::mailbox::{Fate, Mailbox};
 use crate::stalls::Ticket;
 
 /// How long a client that the server has closed may take to read its last replies.
@@ -19,12 +21,14 @@ const LAST_REPLIES_TIMEOUT: Duration = Duration::from_secs(60);
 /// What an idle client's mailbox may keep allocated.
 const RETAINED_BYTES: usize = 8 * 1024;
 
-pub(crate) struct Client {
+pub(crate) struct Client<T: Tap> {
     socket: Socket,
-    exchange: Shared<Exchange>,
-    mailbox: Shared<Mailbox>,
+    exchange: Shared<Exchange<T>>,
+    mailbox: Shared<Mailbox<T>>,
     /// The server has been told that no more requests will come.
     finished: bool,
+    /// Its filter has been told so, and may still have some to send.
+    has_read_all: bool,
     /// Once the shim is stopping: how much is left of what had arrived by then.
     last_bytes: Option<usize>,
     /// Its socket is full, and replies wait.
@@ -32,10 +36,10 @@ pub(crate) struct Client {
     _seat: Arc<()>,
 }
 
-impl Client {
+impl<T: Tap> Client<T> {
     /// Opens a stream for a new connection, or closes the connection.
     pub(crate) fn open(
-        exchange: &Shared<Exchange>,
+        exchange: &Shared<Exchange<T>>,
         accepted: Accepted,
         seat: Arc<()>,
     ) -> Option<Self> {
@@ -53,6 +57,7 @@ impl Client {
             exchange: Rc::clone(exchange),
             mailbox,
             finished: false,
+            has_read_all: false,
             last_bytes: None,
             stall: None,
             _seat: seat,
@@ -86,7 +91,11 @@ impl Client {
         let Fate::Open(id) = self.fate() else {
             return Poll::Ready(Ok(()));
         };
-        self.forward(cx, id)?;
+        if self.mailbox.borrow().filter.is_some() {
+            self.forward_filtered(cx, id)?;
+        } else {
+            self.forward(cx, id)?;
+        }
         Poll::Pending
     }
 
@@ -99,10 +108,7 @@ impl Client {
         let delivered = self.poll_write_replies(cx);
         if delivered.is_pending() {
             let mut exchange = self.exchange.borrow_mut();
-            let (mailbox, bytes) = (
-                Rc::clone(&self.mailbox),
-                self.mailbox.borrow().replies.capacity(),
-            );
+            let (mailbox, bytes) = (Rc::clone(&self.mailbox), self.mailbox.borrow().held_bytes());
             self.stall = Some(exchange.stalls.put(self.stall, mailbox, bytes));
             exchange.shed_stalled();
         }
@@ -120,7 +126,7 @@ impl Client {
             }
             if let Fate::Open(id) = mailbox.fate {
                 let mut exchange = self.exchange.borrow_mut();
-                exchange.link.release(id, count);
+                exchange.link.release(id, mailbox.credit_for(count));
                 exchange.wake_link();
             }
         }
@@ -159,6 +165,44 @@ impl Client {
         }
         if self.finished && exchange.draining {
             // It may not read before its writes are taken.
+            let _ = self.socket.poll_discard(cx);
+        }
+        Ok(())
+    }
+
+    /// Like `forward`, through its filter. That may answer at once, so this delivers too.
+    fn forward_filtered(&mut self, cx: &mut Context<'_>, id: StreamId) -> io::Result<()> {
+        let is_draining = self.exchange.borrow().draining;
+        if is_draining && self.last_bytes.is_none() {
+            self.last_bytes = Some(self.socket.unread_bytes());
+        }
+        while !self.finished {
+            let is_ready = self.mailbox.borrow_mut().poll_filter(cx).is_ready();
+            let is_sent = self.exchange.borrow_mut().send_filtered(id, &self.mailbox);
+            let _ = self.poll_deliver(cx)?;
+            if !is_ready || !is_sent || self.fate() != Fate::Open(id) {
+                return Ok(());
+            }
+            let exchange = &mut *self.exchange.borrow_mut();
+            let room = exchange.scratch.len();
+            let count = match self.last_bytes.map_or(room, |left| left.min(room)) {
+                _ if self.has_read_all => 0,
+                0 => 0,
+                room => match self.socket.poll_read(cx, &mut exchange.scratch[..room])? {
+                    Poll::Ready(count) => count,
+                    Poll::Pending => return Ok(()),
+                },
+            };
+            self.last_bytes = self.last_bytes.map(|left| left - count);
+            self.finished = std::mem::replace(&mut self.has_read_all, count == 0);
+            if self.finished {
+                exchange.link.finish(id);
+                exchange.wake_link();
+            } else {
+                (self.mailbox.borrow_mut()).take_requests(&exchange.scratch[..count]);
+            }
+        }
+        if is_draining {
             let _ = self.socket.poll_discard(cx);
         }
         Ok(())

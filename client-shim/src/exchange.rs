@@ -2,7 +2,8 @@
 //!
 //! Requests are not buffered: a client is read only when the link takes the bytes at once.
 //! Replies wait in their client's mailbox, and the server gets credit for them only once they
-//! have been written, so a mailbox never holds more than the stream's window.
+//! have been written, so a mailbox never holds more than the stream's window. A [`Filter`]
+//! buffers a little of both.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -13,46 +14,33 @@ use std::task::Waker;
 use tracing::warn;
 use vsockv_link::{Endpoints, Event, Link, MESSAGE_MAX_BYTES, StreamId, StreamMap};
 
+use crate::mailbox::{Fate, Mailbox};
 use crate::server_log::ServerLog;
 use crate::stalls::{Allowance, Stalls};
+use crate::{Filter, Tap};
 
 pub(crate) type Shared<T> = Rc<RefCell<T>>;
 
-/// What has become of a client's stream.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Fate {
-    Open(StreamId),
-    /// It is closed, and what is in the mailbox is the end of its replies.
-    Closed,
-    /// It went down with its link.
-    Lost,
-}
-
-pub(crate) struct Mailbox {
-    pub(crate) fate: Fate,
-    pub(crate) replies: VecDeque<u8>,
-    pub(crate) client_task: Waker,
-    waits_for_room: bool,
-}
-
-pub(crate) struct Exchange {
+pub(crate) struct Exchange<T: Tap> {
     pub(crate) link: Link,
+    pub(crate) tap: Option<T>,
     /// One buffer serves the reads of all clients.
     pub(crate) scratch: Box<[u8]>,
     pub(crate) draining: bool,
     /// Set while the link's task is not already due to run.
     pub(crate) link_task: Option<Waker>,
-    pub(crate) stalls: Stalls<Shared<Mailbox>>,
+    pub(crate) stalls: Stalls<Shared<Mailbox<T>>>,
     shed_clients: u64,
-    mailboxes: StreamMap<Shared<Mailbox>>,
-    waiting_for_room: VecDeque<Shared<Mailbox>>,
+    mailboxes: StreamMap<Shared<Mailbox<T>>>,
+    waiting_for_room: VecDeque<Shared<Mailbox<T>>>,
     server_log: Option<ServerLog>,
 }
 
-impl Exchange {
-    pub(crate) fn new(link: Link, allowance: Arc<Allowance>) -> Self {
+impl<T: Tap> Exchange<T> {
+    pub(crate) fn new(link: Link, tap: Option<T>, allowance: Arc<Allowance>) -> Self {
         Self {
             link,
+            tap,
             scratch: vec![0; MESSAGE_MAX_BYTES].into(),
             draining: false,
             link_task: None,
@@ -68,14 +56,10 @@ impl Exchange {
         self.server_log = self.link.open_log().map(ServerLog::new);
     }
 
-    pub(crate) fn open(&mut self, endpoints: &Endpoints) -> Option<Shared<Mailbox>> {
+    pub(crate) fn open(&mut self, endpoints: &Endpoints) -> Option<Shared<Mailbox<T>>> {
         let id = self.link.open(endpoints)?;
-        let mailbox = Rc::new(RefCell::new(Mailbox {
-            fate: Fate::Open(id),
-            replies: VecDeque::new(),
-            client_task: Waker::noop().clone(),
-            waits_for_room: false,
-        }));
+        let filter = self.tap.as_mut().map(Tap::filter);
+        let mailbox = Rc::new(RefCell::new(Mailbox::new(id, filter)));
         self.mailboxes.insert(id, Rc::clone(&mailbox));
         Some(mailbox)
     }
@@ -112,13 +96,22 @@ impl Exchange {
 
     #[inline]
     pub(crate) fn handle(&mut self, event: Event<'_>) {
+        if (self.tap.as_mut()).is_some_and(|tap| tap.claim(&event, &mut self.link)) {
+            return;
+        }
         match (event, &mut self.server_log) {
             (Event::Data(id, bytes), Some(log)) if id == log.stream => {
                 log.take(bytes);
                 self.link.release(id, bytes.len());
             }
             (Event::Closed(id), Some(log)) if id == log.stream => self.server_log = None,
-            (Event::Data(id, bytes), _) => self.tell(id, |mailbox| mailbox.replies.extend(bytes)),
+            (Event::Data(id, bytes), _) => {
+                let mut is_understood = true;
+                self.tell(id, |mailbox| is_understood = mailbox.take_replies(bytes));
+                if !is_understood {
+                    self.close(id);
+                }
+            }
             (Event::Writable(id), _) => self.tell(id, |_| {}),
             (Event::Closed(id), _) => self.end(id, Fate::Closed),
             // The link reports the others only to a server.
@@ -136,7 +129,7 @@ impl Exchange {
     /// Whether a client may read once now. If not, it joins the queue, and is woken in its turn.
     /// Nobody passes the queue, so a client that never stops writing starves no other.
     #[inline]
-    pub(crate) fn take_turn(&mut self, mailbox: &Shared<Mailbox>) -> bool {
+    pub(crate) fn take_turn(&mut self, mailbox: &Shared<Mailbox<T>>) -> bool {
         let first = self.waiting_for_room.front();
         let is_due = self.link.has_room() && first.is_none_or(|first| Rc::ptr_eq(first, mailbox));
         let was_waiting = std::mem::replace(&mut mailbox.borrow_mut().waits_for_room, !is_due);
@@ -149,6 +142,22 @@ impl Exchange {
             _ => {}
         }
         is_due
+    }
+
+    /// Sends what a client's filter has for the server, in turn. Returns whether that was all.
+    pub(crate) fn send_filtered(&mut self, id: StreamId, mailbox: &Shared<Mailbox<T>>) -> bool {
+        while !mailbox.borrow().outgoing().is_empty() {
+            if !self.take_turn(mailbox) || self.link.sendable(id) == 0 {
+                return false;
+            }
+            if let Some(filter) = &mut mailbox.borrow_mut().filter {
+                let count = filter.outgoing().len().min(self.link.sendable(id));
+                self.link.send(id, &filter.outgoing()[..count]);
+                filter.sent(count);
+            }
+            self.wake_link();
+        }
+        true
     }
 
     /// Wakes the client that has waited longest, if there is room. Returns whether it did.
@@ -170,6 +179,7 @@ impl Exchange {
     }
 
     pub(crate) fn lose_all(&mut self) {
+        self.tap = None;
         self.waiting_for_room.clear();
         for id in self.mailboxes.ids() {
             self.end(id, Fate::Lost);
@@ -177,7 +187,7 @@ impl Exchange {
     }
 
     fn end(&mut self, id: StreamId, fate: Fate) {
-        self.tell(id, |mailbox| mailbox.fate = fate);
+        self.tell(id, |mailbox| (mailbox.fate, mailbox.filter) = (fate, None));
         if let Some(ended) = self
             .mailboxes
             .remove(id)
@@ -188,7 +198,7 @@ impl Exchange {
     }
 
     #[inline]
-    fn tell(&self, id: StreamId, change: impl FnOnce(&mut Mailbox)) {
+    fn tell(&self, id: StreamId, change: impl FnOnce(&mut Mailbox<T>)) {
         if let Some(mailbox) = self.mailboxes.get(id) {
             let mut mailbox = mailbox.borrow_mut();
             change(&mut mailbox);

@@ -192,12 +192,13 @@ impl<R: Route> Keeper<R> {
         }
     }
 
-    async fn carry(&mut self, transport: Transport<R::Connection>, link: Link) {
+    async fn carry(&mut self, transport: Transport<R::Connection>, mut link: Link) {
         self.status.send_replace(Status::Up(Health::Ready));
         self.server.send_replace(*link.peer());
         info!("link is up to {}", self.name);
         let (meter, allowance) = (Arc::clone(&self.meter), Arc::clone(&self.allowance));
-        let mut carrier = Carrier::new(transport, link, meter, allowance);
+        let tap = self.route.tap(&mut link);
+        let mut carrier = Carrier::new(transport, link, tap, meter, allowance);
         carrier.exchange().borrow_mut().ask_for_log();
         let mut stopping = self.stopping.clone();
         let mut stop = std::pin::pin!(stopped(&mut stopping));

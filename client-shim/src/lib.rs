@@ -13,9 +13,10 @@
 //! | `shim` | accepts clients, gives each to a lane, and stops in order |
 //! | `lane` | one thread that keeps one link up |
 //! | `route` | how a link is dialled, which `vsockv tunnel` does in its own way |
+//! | `tap` | where `vsockv tunnel` may put its cache; the shim has nothing there |
 //! | `carrier` | reads and writes a link while it is up |
 //! | `client` | reads and writes one client |
-//! | `exchange` | the buffers and the waiting between those two |
+//! | `exchange`, `mailbox` | the buffers and the waiting between those two |
 //! | `refusal`, `stalls` | bound the clients, and the replies that wait for them |
 //! | `server_log` | passes the server's log on into the shim's |
 //! | [`egress`] | the server's way to KMS: allowed hosts, and AWS credentials |
@@ -32,6 +33,7 @@ pub mod config;
 pub mod egress;
 mod exchange;
 mod lane;
+mod mailbox;
 mod metrics;
 mod refusal;
 mod route;
@@ -43,7 +45,9 @@ mod share;
 mod shim;
 mod stalls;
 mod stop;
+mod tap;
 
 pub use route::{Bare, Route};
 pub use shim::{Options, Shim};
 pub use stop::{StopError, request_stop};
+pub use tap::{Filter, Tap};

@@ -1,15 +1,20 @@
 //! How links reach the server. This is all that tells `vsockv tunnel` from the shim.
 
+use std::convert::Infallible;
 use std::time::Duration;
 
 use vsockv_link::{
     Accepted, Address, Connection, Link, Preface, Socket, Transport, TransportError,
 };
 
+use crate::Tap;
+
 /// A way to the server. Each link's thread has a clone.
 pub trait Route: Clone + Send + 'static {
     /// What a link runs over.
     type Connection: Connection;
+    /// What may stand between a link and its clients. [`Infallible`] says that nothing does.
+    type Tap: Tap;
 
     /// What the log calls the program, as in "the shim is stopping".
     const NAME: &'static str;
@@ -26,6 +31,11 @@ pub trait Route: Clone + Send + 'static {
         silence: Duration,
     ) -> impl Future<Output = Result<(Transport<Self::Connection>, Link), TransportError>>;
 
+    /// Is called when a link has come up, before it has any client.
+    fn tap(&self, _link: &mut Link) -> Option<Self::Tap> {
+        None
+    }
+
     /// Gets rid of a client for which there is no link. It is called within a runtime.
     fn refuse(&self, client: Accepted, cause: &str);
 }
@@ -37,6 +47,7 @@ pub struct Bare;
 
 impl Route for Bare {
     type Connection = Socket;
+    type Tap = Infallible;
 
     const NAME: &'static str = "shim";
     const LINKS_FOR_WORKERS_MAX: u16 = 256;

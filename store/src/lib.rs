@@ -23,6 +23,7 @@
 //! | `blocking`, `timers` | clients that wait for a key, and when to wake them |
 //! | `mail`, `mailbox` | what a client is sent unasked, and how any worker sends it |
 //! | `pubsub`, `tracking` | who subscribes to what; who caches which keys |
+//! | [`caching`] | what a tunnel's cache and the server say to each other |
 //! | `session`, `unread`, `clients` | one client's own state; what others can see of it, and the limits on all together |
 //! | `stats`, `gauges`, `buffer_peaks` | the counters and the sampled figures behind INFO |
 //! | `diagnostics` | what is noted about commands: counts, durations, the slow log, monitors |
@@ -43,6 +44,7 @@
 mod access;
 mod blocking;
 mod buffer_peaks;
+pub mod caching;
 mod clients;
 pub mod cluster;
 mod commands;

@@ -183,8 +183,13 @@ impl Store {
         }
         self.follow_storage_options(&changed.storage);
         self.record_users(&settings.users, &changed.users);
+        let are_users_same = settings.users.is_same_as(&changed.users);
         *settings = changed;
         self.settings_version.fetch_add(1, Release);
+        // Only now, so that whatever a cache asks once it has heard is judged by the new rules.
+        if !are_users_same {
+            self.tracking().reset_feeds();
+        }
         Ok(())
     }
 }

@@ -50,6 +50,10 @@ impl Transaction {
         });
     }
 
+    pub(crate) fn is_watching(&self) -> bool {
+        !self.watched.is_empty()
+    }
+
     /// Whether a watched key has changed. Locking it also expires it, if its time has come.
     pub(crate) fn is_overtaken(&self, view: View<'_>) -> bool {
         (self.watched.iter()).any(|(key, &seen)| view.lock(key.0, &key.1).version() != Some(seen))

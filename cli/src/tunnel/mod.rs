@@ -3,8 +3,10 @@
 //! It is the shim's library with another route: each link runs inside a TLS session whose far end
 //! has proved what it is, and no client is read before there is such a link.
 
+mod cache;
 mod refusal;
 mod route;
+mod tap;
 
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::num::NonZero;
@@ -28,6 +30,9 @@ Examples:
       --policy DIR/pcr0 --root DIR/root.pem
 
 The third checks a server that runs with --attestation simulated:DIR.
+
+With --cache 64mb, repeated reads are answered here. Clients of this tunnel always see each other's
+writes, and the writes of anyone else after --cache-staleness at the latest.
 
 With --min-position, every session also checks that the server's stored data is no older than
 that position, which `vsockv attest` prints.
@@ -62,6 +67,8 @@ pub(crate) struct Flags {
     #[arg(long, value_name = "MIB")]
     max_reply_memory: Option<NonZero<usize>>,
     #[command(flatten)]
+    cache: tap::Flags,
+    #[command(flatten)]
     upstream: Upstream,
 }
 
@@ -76,7 +83,8 @@ pub(crate) async fn run(flags: Flags, stop: impl Future<Output = ()>) -> anyhow:
             )
         })?,
     };
-    let route = Attested::new(flags.upstream.dialer()?);
+    let caching = flags.cache.start()?;
+    let route = Attested::new(flags.upstream.dialer()?, caching.clone());
     let seconds = |count: u32| Duration::from_secs(count.into());
     let mut options = Options::new(listen, flags.upstream.address);
     options.links = flags.sessions.unwrap_or(options.links);
@@ -89,6 +97,7 @@ pub(crate) async fn run(flags: Flags, stop: impl Future<Output = ()>) -> anyhow:
     let tunnel = Shim::bind_with(options, route)?;
     info!("vsockv tunnel {} is ready", env!("CARGO_PKG_VERSION"));
     tunnel.run(stop).await;
+    caching.iter().for_each(|caching| caching.report());
     Ok(())
 }
 

@@ -9,32 +9,43 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf, copy, sink};
 use tokio::sync::Semaphore;
 use tracing::info;
+use vsockv_attestation::Role;
 use vsockv_client::dial::{Dialer, Stream};
 use vsockv_link::{Accepted, Address, Connection, Link, Preface, Transport, TransportError};
 use vsockv_shim::Route;
 
 use super::refusal;
+use super::tap::{Caching, SessionTap};
 use crate::upstream::with_remedy;
 
 /// Beyond this many at once, refused clients are closed without a word.
 const REFUSALS_MAX: usize = 4096;
+/// A node would redirect clients to addresses that lead past the tunnel, passwords and all.
+const CLUSTER: &str = "it is a cluster node, and a tunnel in front of a cluster is not supported; \
+    give a cluster client TLS and the CA bundle that `vsockv attest --write-ca` writes";
 
 /// Its clones share one dialer, and so one boot id.
 #[derive(Clone)]
 pub(super) struct Attested {
     dialer: Dialer,
     refusals: Arc<Semaphore>,
+    caching: Option<Caching>,
 }
 
 impl Attested {
-    pub(super) fn new(dialer: Dialer) -> Self {
+    pub(super) fn new(dialer: Dialer, caching: Option<Caching>) -> Self {
         let refusals = Arc::new(Semaphore::new(REFUSALS_MAX));
-        Self { dialer, refusals }
+        Self {
+            dialer,
+            refusals,
+            caching,
+        }
     }
 }
 
 impl Route for Attested {
     type Connection = Session;
+    type Tap = SessionTap;
 
     const NAME: &'static str = "tunnel";
     /// Every application host has a tunnel, and each session costs the enclave a document.
@@ -51,11 +62,18 @@ impl Route for Attested {
         let dialed = self.dialer.dial().await;
         let stream = dialed.map_err(|cause| io::Error::other(with_remedy(cause)))?;
         if let Some(proof) = stream.proof() {
+            if !matches!(proof.role, Role::Standalone) {
+                return Err(io::Error::other(CLUSTER).into());
+            }
             let boot_id = hex::encode(proof.boot_id);
             info!("{upstream} has proved that TLS ends in an allowed image, in boot {boot_id}");
         }
-        ours.offers_log = false;
+        (ours.offers_log, ours.offers_feed) = (false, self.caching.is_some());
         Transport::start(Session(stream), ours, silence).await
+    }
+
+    fn tap(&self, link: &mut Link) -> Option<SessionTap> {
+        self.caching.as_ref()?.tap(link)
     }
 
     fn refuse(&self, client: Accepted, cause: &str) {

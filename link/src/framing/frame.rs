@@ -15,6 +15,7 @@ pub(super) const METRICS_STREAM: u8 = 2;
 pub(super) const STORAGE_STREAM: u8 = 3;
 pub(super) const EGRESS_STREAM: u8 = 4;
 pub(super) const CONTROL_STREAM: u8 = 5;
+pub(super) const FEED_STREAM: u8 = 6;
 
 /// The first byte of each kind of frame.
 pub(super) mod kind {

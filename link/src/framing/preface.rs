@@ -14,6 +14,7 @@ const METRICS_FEATURE: u32 = 2;
 const STORAGE_FEATURE: u32 = 4;
 const EGRESS_FEATURE: u32 = 8;
 const CONTROL_FEATURE: u32 = 16;
+const FEED_FEATURE: u32 = 32;
 const LOCAL_CLIENTS_FLAG: u16 = 1;
 const CHECKED_BYTES: usize = Preface::BYTES - size_of::<u32>();
 
@@ -37,6 +38,8 @@ pub struct Preface {
     pub offers_egress: bool,
     /// The same for stop requests.
     pub offers_control: bool,
+    /// The same for the feed that keeps a tunnel's cache fresh.
+    pub offers_feed: bool,
     /// A dialer's word that its clients all come from its own machine.
     pub has_only_local_clients: bool,
 }
@@ -58,6 +61,7 @@ impl Preface {
             offers_storage: false,
             offers_egress: false,
             offers_control: false,
+            offers_feed: false,
             has_only_local_clients: false,
         }
     }
@@ -80,7 +84,8 @@ impl Preface {
             + u32::from(self.offers_metrics) * METRICS_FEATURE
             + u32::from(self.offers_storage) * STORAGE_FEATURE
             + u32::from(self.offers_egress) * EGRESS_FEATURE
-            + u32::from(self.offers_control) * CONTROL_FEATURE;
+            + u32::from(self.offers_control) * CONTROL_FEATURE
+            + u32::from(self.offers_feed) * FEED_FEATURE;
         let flags = u16::from(self.has_only_local_clients) * LOCAL_CLIENTS_FLAG;
         let mut bytes = MAGIC.to_vec();
         bytes.extend(VERSIONS.start().to_le_bytes());
@@ -125,6 +130,7 @@ impl Preface {
             offers_storage: u32_at(12) & STORAGE_FEATURE != 0,
             offers_egress: u32_at(12) & EGRESS_FEATURE != 0,
             offers_control: u32_at(12) & CONTROL_FEATURE != 0,
+            offers_feed: u32_at(12) & FEED_FEATURE != 0,
             has_only_local_clients: u16_at(26) & LOCAL_CLIENTS_FLAG != 0,
         }))
     }

@@ -149,6 +149,7 @@ impl Pipes {
             Event::ServiceOpened(id, _)
             | Event::Opened(id, _)
             | Event::LogOpened(id)
+            | Event::FeedOpened(id, _)
             | Event::MetricsOpened(id) => self.link.close(id),
             Event::Writable(_) => {}
         }

@@ -31,7 +31,7 @@ fn any_range_of_versions_that_includes_ours_will_do() {
 #[test]
 fn unknown_features_and_flags_are_ignored() {
     let plain = Ok(Some(windows(4096, 8192)));
-    assert_eq!(decode_with(12, &[0xe0, 0xff, 0xff, 0xff]), plain);
+    assert_eq!(decode_with(12, &[0xc0, 0xff, 0xff, 0xff]), plain);
     assert_eq!(decode_with(26, &[0xfe, 0xff]), plain);
 }
 
@@ -41,7 +41,14 @@ fn each_feature_and_flag_has_its_bit() {
     (log.offers_log, local.has_only_local_clients) = (true, true);
     let mut metrics = windows(4096, 8192);
     metrics.offers_metrics = true;
-    for (offset, bit, preface) in [(12, 1, log), (12, 2, metrics), (26, 1, local)] {
+    let mut feed = windows(4096, 8192);
+    feed.offers_feed = true;
+    for (offset, bit, preface) in [
+        (12, 1, log),
+        (12, 2, metrics),
+        (12, 32, feed),
+        (26, 1, local),
+    ] {
         assert_eq!(decode_with(offset, &[bit]), Ok(Some(preface)));
         assert_eq!(Preface::decode(&preface.encode()), Ok(Some(preface)));
     }

@@ -6,6 +6,7 @@ use std::task::Waker;
 
 use tracing::{debug, warn};
 use vsockv_link::Endpoints;
+use vsockv_store::caching::Subscription;
 use vsockv_store::{Ending, Executor, Peer, Session, Time, contain};
 
 use super::refusal::Refusal;
@@ -75,6 +76,11 @@ impl Conversation {
 
     pub(super) fn session(&self) -> &Session {
         &self.session
+    }
+
+    /// Lets the cache that has this subscription read through the client.
+    pub(super) fn share(&mut self, subscription: &Subscription) {
+        subscription.admit(&mut self.session);
     }
 
     /// Does `work`, in which a panic ends this client alone. The outcome is then the default.

@@ -10,6 +10,7 @@ mod alarm;
 mod bounds;
 mod conversation;
 mod direct;
+mod feed;
 mod link;
 mod refusal;
 mod streams;

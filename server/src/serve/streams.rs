@@ -10,6 +10,7 @@ use vsockv_store::{Executor, Time};
 
 use super::alarm::Alarm;
 use super::conversation::{Conversation, Origin};
+use super::feed::Feed;
 use super::refusal::Refusals;
 use crate::journal;
 use crate::metrics::Reporter;
@@ -58,6 +59,7 @@ pub(super) struct Streams {
     refusals: Refusals,
     log: Option<Log>,
     reporter: Option<Reporter>,
+    feed: Option<Feed>,
     alarm: Arc<Alarm>,
     has_only_local_clients: bool,
     draining: bool,
@@ -82,6 +84,7 @@ impl Streams {
             refusals: Refusals::new(task.clone()),
             log: None,
             reporter: None,
+            feed: None,
             alarm: Alarm::new(task),
             draining: false,
         }
@@ -90,6 +93,11 @@ impl Streams {
     /// Drops all sessions.
     pub(super) fn into_link(self) -> Link {
         self.link
+    }
+
+    /// What it takes beside its clients.
+    pub(super) fn held_bytes(&self) -> usize {
+        self.link.held_bytes() + self.feed.as_ref().map_or(0, Feed::held_bytes)
     }
 
     /// Runs the requests of one batch, and returns their number.
@@ -149,6 +157,11 @@ impl Streams {
             }
             Event::MetricsOpened(id) if self.reporter.is_some() => self.link.close(id),
             Event::MetricsOpened(id) => self.reporter = Some(Reporter::new(id)),
+            Event::FeedOpened(id, _) if self.feed.is_some() => self.link.close(id),
+            Event::FeedOpened(id, name) => {
+                let subscription = executor.subscribe(name, self.alarm.waker(id));
+                self.feed = Some(Feed::new(id, subscription));
+            }
             Event::Data(id, bytes) => {
                 if let Some(client) = self.clients.get_mut(id) {
                     let requests = (client.conversation)
@@ -158,6 +171,10 @@ impl Streams {
                     return requests;
                 }
                 self.refusals.settle(id, bytes);
+                if let Some(feed) = self.feed_on(id) {
+                    feed.receive(bytes);
+                    self.link.release(id, bytes.len());
+                }
                 if let Some(reporter) = self.reporter.as_mut().filter(|r| r.stream == id) {
                     reporter.ask(&self.common.reports, executor, now);
                     self.link.release(id, bytes.len());
@@ -175,7 +192,10 @@ impl Streams {
     fn open(&mut self, id: StreamId, endpoints: &Endpoints, executor: &mut Executor, now: Time) {
         let (is_local, waker) = (self.has_only_local_clients, self.alarm.waker(id));
         match Conversation::new(endpoints, &self.origin, is_local, waker, executor, now) {
-            Ok(conversation) => {
+            Ok(mut conversation) => {
+                if let Some(feed) = &self.feed {
+                    conversation.share(&feed.subscription);
+                }
                 let client = Client {
                     conversation,
                     unreleased_bytes: 0,
@@ -206,6 +226,10 @@ impl Streams {
         if let Some(reporter) = &mut self.reporter {
             reporter.send(&mut self.link);
         }
+        // No reply passes an invalidation: that is how a tunnel's clients read their own writes.
+        if (self.feed.as_mut()).is_some_and(|feed| !feed.send(&mut self.link)) {
+            return;
+        }
         while self.link.has_room()
             && let Some(id) = self.senders.pop_front()
             && let Some(client) = self.clients.get_mut(id)
@@ -227,7 +251,10 @@ impl Streams {
     pub(super) fn can_send(&self) -> bool {
         let has_lines = self.log.as_ref().is_some_and(|log| log.may_have_lines);
         let has_report = (self.reporter.as_ref()).is_some_and(|r| r.can_send(&self.link));
-        let has_data = has_lines || has_report || !self.senders.is_empty();
+        let has_replies = !self.senders.is_empty();
+        let is_due =
+            (self.feed.as_ref()).map_or(has_replies, |feed| feed.is_due(&self.link, has_replies));
+        let has_data = has_lines || has_report || is_due;
         (has_data && self.link.has_room()) || self.refusals.can_send(&self.link)
     }
 
@@ -267,6 +294,9 @@ impl Streams {
             if let Some(log) = self.log.as_mut().filter(|log| log.stream == id) {
                 log.may_have_lines = true;
             }
+            if let Some(feed) = self.feed_on(id) {
+                feed.may_have_news = true;
+            }
             return;
         };
         if client.conversation.conclude(&self.common) {
@@ -282,7 +312,14 @@ impl Streams {
         }
     }
 
+    fn feed_on(&mut self, id: StreamId) -> Option<&mut Feed> {
+        self.feed.as_mut().filter(|feed| feed.stream == Some(id))
+    }
+
     fn forget(&mut self, id: StreamId) {
+        if let Some(feed) = self.feed_on(id) {
+            feed.stream = None;
+        }
         self.refusals.forget(id);
         self.log.take_if(|log| log.stream == id);
         self.reporter.take_if(|reporter| reporter.stream == id);

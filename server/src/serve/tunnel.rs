@@ -161,8 +161,9 @@ impl Tunnel {
         let Some(theirs) = Preface::decode_alone(received).transpose() else {
             return Ok(());
         };
-        // It offers no feature, so no service stream can be opened.
-        let ours = Preface::new(self.common.workers.get());
+        // It offers no other feature, so no service stream can be opened.
+        let mut ours = Preface::new(self.common.workers.get());
+        ours.offers_feed = true;
         self.records.seal(&ours.encode());
         let link = Link::new(Role::Acceptor, ours, theirs?, self.common.link_timeout);
         let origin = Origin::Tunnel(self.records.certificate_name());
@@ -230,7 +231,7 @@ impl Tunnel {
     /// What it takes beside its clients.
     pub(super) fn held_bytes(&self) -> usize {
         let link_bytes = match &self.phase {
-            Phase::Up(up) => up.streams.link.held_bytes(),
+            Phase::Up(up) => up.streams.held_bytes(),
             _ => 0,
         };
         BUFFERS_BYTES + link_bytes + self.records.outgoing.held_bytes()

@@ -19,8 +19,20 @@ impl Call<'_> {
     /// go without `CHECKED`.
     #[inline]
     pub(crate) fn run<const CHECKED: bool>(&mut self) {
+        if self.client.feed.is_none() || !self.serve_cache() {
+            self.dispatch::<CHECKED>(Self::perform);
+        }
+        self.conclude();
+    }
+
+    /// Passes the request to `perform` if it may run now.
+    #[inline(always)]
+    pub(super) fn dispatch<const CHECKED: bool>(
+        &mut self,
+        perform: impl FnOnce(&mut Self, Found, Handler),
+    ) {
         match self.admit::<CHECKED>() {
-            Ok(Some((found, handler))) => self.perform(found, handler),
+            Ok(Some((found, handler))) => perform(self, found, handler),
             Ok(None) => {}
             Err(error) => {
                 self.store.gate.leave_line(&mut self.client.place);
@@ -28,7 +40,6 @@ impl Call<'_> {
                 self.refuse(&error);
             }
         }
-        self.conclude();
     }
 
     /// What follows a client's request, or one slice of it.
@@ -65,7 +76,7 @@ impl Call<'_> {
     }
 
     /// The command to run now, or `None` if the request is queued, deferred or dropped.
-    #[inline]
+    #[inline(always)]
     fn admit<const CHECKED: bool>(&mut self) -> Outcome<Option<(Found, Handler)>> {
         let found = table::resolve(self.arguments);
         let id = found.as_ref().map_or(CommandId::NONE, |(id, _)| *id);

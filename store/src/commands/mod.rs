@@ -6,9 +6,11 @@
 
 mod accounting;
 mod bitmaps;
+mod cached_reads;
 mod call;
 mod category;
 mod cluster;
+pub(crate) mod conduct;
 mod connection;
 mod dispatch;
 mod error;

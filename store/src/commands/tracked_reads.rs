@@ -17,7 +17,7 @@ impl Call<'_> {
         // A script's own commands come here, whichever keys it has declared.
         if command.flags.has(Flag::ReadOnly) && !command.categories.contains(&Category::Scripting) {
             for (index, _) in command.keys_in(self.arguments) {
-                self.inspect_key(index).track();
+                self.inspect_key(index).track(self.client.record.id);
             }
         }
     }

@@ -33,3 +33,4 @@ pub(crate) use setting::Setting;
 pub use settings::{Attestation, ClientCertificates, LogLevel, Settings};
 pub(crate) use storage::NEEDS_KEY;
 pub use storage::{Fsync, SealKey, StorageOptions};
+pub use values::memory as parse_size;

@@ -32,7 +32,7 @@ where
 }
 
 /// A number of bytes with an optional unit, such as `512mb`.
-pub(super) fn memory(text: &str, range: RangeInclusive<usize>) -> Checked<usize> {
+pub fn memory(text: &str, range: RangeInclusive<usize>) -> Result<usize, String> {
     let unit = text.trim_start_matches(|c: char| c.is_ascii_digit());
     let digits = text.strip_suffix(unit).filter(|digits| !digits.is_empty());
     let (Some(digits), Some(scale)) = (digits, find(unit, UNITS)) else {

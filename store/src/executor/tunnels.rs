@@ -6,12 +6,14 @@
 use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
+use std::task::Waker;
 
 use super::Executor;
 use crate::clients::Rank;
 use crate::commands::CommandId;
 use crate::session::Session;
 use crate::store::Store;
+use crate::tracking::Subscription;
 
 /// For each so many of `maxclients`, one carrier may wait without a limit for its first login.
 /// Without that, a tunnel that has no clients yet would attest again at every `auth-timeout`.
@@ -76,6 +78,12 @@ impl Executor {
     pub fn secure_carried(&mut self, session: &mut Session, certificate_name: Option<&str>) {
         session.client.record.labels.lock().is_carried = true;
         self.secure(session, certificate_name);
+    }
+
+    /// Gives one session of a tunnel the feed of the cache with this secret name. When `waker` is
+    /// woken, it has something to [take](Subscription::take).
+    pub fn subscribe(&self, name: [u8; 16], waker: Waker) -> Subscription {
+        Subscription::new(Arc::clone(&self.store), name, waker)
     }
 }
 

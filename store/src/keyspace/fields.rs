@@ -33,6 +33,12 @@ impl Entry {
 }
 
 impl Slot<'_> {
+    /// The earliest deadline of the key and of its fields.
+    pub(crate) fn earliest_deadline(&self) -> Option<UnixMillis> {
+        let fields = self.entry()?.field_deadline();
+        self.deadline().into_iter().chain(fields).min()
+    }
+
     /// Frees up to `limit` expired fields, if the key is a hash, and returns their number.
     pub(crate) fn free_expired_fields(&mut self, limit: usize) -> usize {
         if !self.hash().is_some_and(|hash| hash.hides_fields()) {

@@ -240,10 +240,10 @@ impl<'a> Slot<'a> {
         })
     }
 
-    /// Has the acting client told of the key's next change.
-    pub(crate) fn track(&self) {
+    /// Has the client or the feed `id` told of the key's next change.
+    pub(crate) fn track(&self, id: u64) {
         let Location { key, hash, .. } = self.location;
-        (self.view.keyspace.observers.tracking).remember(key, hash.bits(), self.view.origin);
+        (self.view.keyspace.observers.tracking).remember(key, hash.bits(), id);
     }
 
     #[cold]

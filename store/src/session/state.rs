@@ -15,7 +15,7 @@ use crate::pace::Pace;
 use crate::persistence::Promise;
 use crate::pubsub::Subscriptions;
 use crate::resp::Replies;
-use crate::tracking::OwnTracking;
+use crate::tracking::{Feed, OwnTracking};
 use crate::transaction::Transaction;
 
 /// What a request waits for. Until it is answered, the requests behind it stay buffered.
@@ -57,6 +57,8 @@ pub(crate) struct ClientState {
     pub(crate) transaction: Transaction,
     pub(crate) subscriptions: Option<Box<Subscriptions>>,
     pub(crate) tracking: Option<Box<OwnTracking>>,
+    /// That of the cache in the tunnel that carries it.
+    pub(crate) feed: Option<Arc<Feed>>,
     pub(super) holdings: Holdings,
     pub(crate) sync_terms: SyncTerms,
     /// Its commands count as uses of their keys, unless CLIENT NO-TOUCH is on.
@@ -84,6 +86,7 @@ impl ClientState {
             transaction: Transaction::default(),
             subscriptions: None,
             tracking: None,
+            feed: None,
             holdings: Holdings::default(),
             sync_terms: SyncTerms::default(),
             touches: true,

@@ -4,9 +4,11 @@
 //! so no change after a read goes unreported. The report is mail, which joins the reader's replies
 //! only after the request that is running. As in Redis, a name stands for its key in every database.
 //!
-//! Locks are taken in this order: a key's, a shard of the readers, the trackers, the changes.
+//! Locks are taken in this order: a key's, a shard of the readers, the trackers, and then the
+//! changes or a feed.
 
 mod broadcasts;
+mod feeds;
 mod own;
 mod readers;
 mod trackers;
@@ -17,6 +19,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use parking_lot::RwLock;
 
 use self::broadcasts::Changes;
+pub(crate) use self::feeds::Feed;
+use self::feeds::Names;
+pub use self::feeds::Subscription;
 pub(crate) use self::own::{OwnTracking, Terms};
 use self::readers::Readers;
 pub(crate) use self::trackers::{Mode, Tracker};
@@ -38,6 +43,7 @@ pub(crate) struct Tracking {
     readers: Readers,
     trackers: RwLock<Trackers>,
     changes: Changes,
+    feed_names: Names,
 }
 
 /// The figures of INFO.
@@ -61,9 +67,12 @@ impl Tracking {
         self.is_in_use.load(Relaxed)
     }
 
-    /// Notes that the client `id` reads a key.
+    /// Notes that the client or the feed `id` reads a key.
     pub(crate) fn remember(&self, key: &[u8], hash: u64, id: u64) {
-        let is_alive = |id| self.trackers.read().by_id.contains_key(&id);
+        let is_alive = |id| {
+            let trackers = self.trackers.read();
+            trackers.by_id.contains_key(&id) || trackers.feeds.contains_key(&id)
+        };
         self.readers.add(key, hash, id, is_alive);
         self.evict(self.keys_max.load(Relaxed), EVICTIONS_PER_READ);
     }
@@ -80,7 +89,10 @@ impl Tracking {
     /// Tells every tracker to forget all that it has cached.
     pub(crate) fn invalidate_all(&self) {
         if self.is_in_use() || self.readers.key_count() > 0 {
-            (self.readers).clear(|| self.trackers.read().by_id.values().for_each(|t| t.reset()));
+            self.readers.clear(|| {
+                self.trackers.read().by_id.values().for_each(|t| t.reset());
+                self.reset_feeds();
+            });
         }
     }
 
@@ -125,10 +137,13 @@ impl Tracking {
 
     fn tell_readers(&self, key: &[u8], ids: &[u64], origin: u64) {
         let (trackers, keys) = (self.trackers.read(), [key]);
-        let notice = Notice::of(&keys);
+        let mut notice = None;
+        for feed in ids.iter().filter_map(|id| trackers.feeds.get(id)) {
+            feed.invalidate(Some(key));
+        }
         for tracker in ids.iter().filter_map(|id| trackers.by_id.get(id)) {
             if tracker.mode != Mode::Broadcast && tracker.minds(origin) {
-                trackers.tell(tracker, &notice);
+                trackers.tell(tracker, notice.get_or_insert_with(|| Notice::of(&keys)));
             }
         }
     }
@@ -136,7 +151,8 @@ impl Tracking {
     fn change_trackers(&self, change: impl FnOnce(&mut Trackers)) {
         let mut trackers = self.trackers.write();
         change(&mut trackers);
-        self.is_in_use.store(!trackers.by_id.is_empty(), Relaxed);
+        let is_unused = trackers.by_id.is_empty() && trackers.feeds.is_empty();
+        self.is_in_use.store(!is_unused, Relaxed);
         (self.has_prefixes).store(!trackers.by_prefix.is_empty(), Relaxed);
     }
 }

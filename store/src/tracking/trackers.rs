@@ -7,6 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use parking_lot::Mutex;
 
+use super::Feed;
 use crate::access::{User, Users};
 use crate::clients::ClientRecord;
 use crate::mail::{Mail, encode_bulks};
@@ -42,6 +43,8 @@ pub(super) struct Trackers {
     pub(super) by_id: BTreeMap<u64, Arc<Tracker>>,
     /// The ids of those in [`Mode::Broadcast`].
     pub(super) by_prefix: BTreeMap<Arc<[u8]>, BTreeSet<u64>>,
+    /// The tunnels' caches for which somebody has logged in, by their ids among the readers.
+    pub(super) feeds: BTreeMap<u64, Arc<Feed>>,
     pub(super) users: Users,
 }
 

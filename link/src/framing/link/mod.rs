@@ -5,8 +5,8 @@ mod sending;
 use std::time::Duration;
 
 use super::frame::{
-    CONTROL_STREAM, EGRESS_STREAM, LOG_STREAM, METRICS_STREAM, REASON_MAX_BYTES, STORAGE_STREAM,
-    kind, printable,
+    CONTROL_STREAM, EGRESS_STREAM, FEED_STREAM, LOG_STREAM, METRICS_STREAM, REASON_MAX_BYTES,
+    STORAGE_STREAM, kind, printable,
 };
 use super::heartbeat::{Heartbeat, TICK};
 use super::outbox::Outbox;
@@ -36,6 +36,8 @@ pub enum Event<'a> {
     LogOpened(StreamId),
     /// The dialer will ask for the server's [`Figures`](super::Figures) on this stream.
     MetricsOpened(StreamId),
+    /// The dialer wants, on this stream, the feed of the cache with this secret name.
+    FeedOpened(StreamId, [u8; 16]),
     /// The dialer has opened a pipe for one of the parent's services.
     ServiceOpened(StreamId, Service),
     /// Bytes have arrived. Call [`Link::release`] once they have found a place.
@@ -186,6 +188,10 @@ impl Link {
         let event = match frame.payload {
             [LOG_STREAM] if self.carries(LOG_STREAM) => Event::LogOpened(id),
             [METRICS_STREAM] if self.carries(METRICS_STREAM) => Event::MetricsOpened(id),
+            [FEED_STREAM, name @ ..] if self.carries(FEED_STREAM) => {
+                let malformed = |_| LinkError::MalformedFrame(kind::OPEN);
+                Event::FeedOpened(id, name.try_into().map_err(malformed)?)
+            }
             &[service, ..] if self.carries(service) => {
                 let service = Service::from_open_payload(frame.payload);
                 Event::ServiceOpened(id, service.ok_or(LinkError::MalformedFrame(kind::OPEN))?)
@@ -207,6 +213,7 @@ impl Link {
             STORAGE_STREAM => self.ours.offers_storage && self.theirs.offers_storage,
             EGRESS_STREAM => self.ours.offers_egress && self.theirs.offers_egress,
             CONTROL_STREAM => self.ours.offers_control && self.theirs.offers_control,
+            FEED_STREAM => self.ours.offers_feed && self.theirs.offers_feed,
             _ => false,
         }
     }

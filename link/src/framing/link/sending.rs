@@ -2,7 +2,9 @@
 
 use super::{Link, Role};
 use crate::MESSAGE_MAX_BYTES;
-use crate::framing::frame::{LOG_STREAM, METRICS_STREAM, REASON_MAX_BYTES, kind, printable};
+use crate::framing::frame::{
+    FEED_STREAM, LOG_STREAM, METRICS_STREAM, REASON_MAX_BYTES, kind, printable,
+};
 use crate::framing::stream::STREAMS_MAX;
 use crate::framing::{Endpoints, Service, StreamId};
 
@@ -28,6 +30,11 @@ impl Link {
     /// Opens a stream for the server's figures, if both sides offer that.
     pub fn open_metrics(&mut self) -> Option<StreamId> {
         self.open_if_carried(&[METRICS_STREAM])
+    }
+
+    /// Opens a stream for the feed of the cache with this secret name, if both sides offer that.
+    pub fn open_feed(&mut self, name: &[u8; 16]) -> Option<StreamId> {
+        self.open_if_carried(&[&[FEED_STREAM], name.as_slice()].concat())
     }
 
     /// Whether both sides offer a service.

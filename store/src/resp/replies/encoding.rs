@@ -21,6 +21,16 @@ impl Replies {
         self.line(b"-", &flattened(message));
     }
 
+    /// A line of numbers that is no RESP: a [`Note`](crate::caching::Note) for a tunnel's cache.
+    pub(crate) fn note(&mut self, marker: u8, numbers: &[u64]) {
+        self.put(&[marker]);
+        for &number in numbers {
+            self.put(b" ");
+            self.put(itoa::Buffer::new().format(number).as_bytes());
+        }
+        self.put(b"\r\n");
+    }
+
     pub(crate) fn integer(&mut self, value: impl itoa::Integer) {
         self.number_line(b":", value);
     }
