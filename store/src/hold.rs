@@ -84,7 +84,10 @@ impl Store {
 
     /// The client's request waits no longer, if it was held.
     pub(crate) fn forget_held(&self, client: &ClientRecord) {
-        let until = client.labels.lock().held_until.take();
+        let mut labels = client.labels.lock();
+        labels.awaits_move = false;
+        let until = labels.held_until.take();
+        drop(labels);
         until.inspect(|&until| self.timers.cancel(until, client));
     }
 }

@@ -51,6 +51,8 @@ pub(crate) struct Labels {
     pub(crate) tracker: Weak<Tracker>,
     /// The end of the CLIENT PAUSE that its request waits for.
     pub(crate) held_until: Option<Moment>,
+    /// Its request waits for a slot to move.
+    pub(crate) awaits_move: bool,
 }
 
 /// Why a client is closed from outside its session.
@@ -156,7 +158,8 @@ impl ClientRecord {
     }
 
     pub(crate) fn is_held(&self) -> bool {
-        self.labels.lock().held_until.is_some()
+        let labels = self.labels.lock();
+        labels.held_until.is_some() || labels.awaits_move
     }
 
     pub(crate) fn is_blocked(&self) -> bool {

@@ -28,7 +28,7 @@ pub(crate) struct Cluster {
     routes: Box<[AtomicU8]>,
     is_moving: AtomicBool,
     placement: Mutex<Placement>,
-    /// The id of the owner's client, or zero. It changes under the lock of the placement.
+    /// The id of the owner's latest client, or zero. It changes under the lock of the placement.
     claimant: AtomicU64,
     brakes: Arc<Brakes>,
     /// Where CLUSTER PURGE goes on.
@@ -117,18 +117,19 @@ impl Cluster {
         self.brakes.set(Brake::Claimed, true);
         self.claimant.swap(client_id, Relaxed)
     }
-
-    /// The client has gone.
-    pub(crate) fn forget(&self, client_id: u64) {
-        let _placement = self.placement.lock();
-        if self.is_claimed_by(client_id) {
-            self.claimant.store(0, Relaxed);
-            self.brakes.set(Brake::Claimed, false);
-        }
-    }
 }
 
 impl Store {
+    /// The client has hung up. If it is the owner's, nobody is left to end a wait for the move.
+    pub(crate) fn note_hang_up(&self, client_id: u64) {
+        if let Some(cluster) = &self.cluster {
+            let _placement = cluster.placement.lock();
+            if cluster.is_claimed_by(client_id) {
+                cluster.brakes.set(Brake::Claimed, false);
+            }
+        }
+    }
+
     /// The node's place, or `None` outside cluster mode. It has none until its data is loaded.
     pub fn membership(&self) -> Option<Arc<Membership>> {
         let cluster = self.cluster.as_ref()?;

@@ -53,7 +53,10 @@ impl Slots {
 
     /// In ascending order.
     pub fn iter(&self) -> impl Iterator<Item = u16> {
-        (0..SLOT_COUNT).filter(|&slot| self.contains(slot))
+        let starts = (0..SLOT_COUNT).step_by(WORD_BITS).zip(self.0.iter());
+        let used = starts.filter(|(_, word)| **word != 0);
+        let slots = used.flat_map(|(start, _)| (start..).take(WORD_BITS));
+        slots.filter(|&slot| self.contains(slot))
     }
 
     /// Those that `other` lacks.

@@ -79,7 +79,8 @@ impl Store {
     pub(crate) fn place_for(&self, stored: Option<Placement>) -> Result<Option<Placement>, String> {
         let Some(cluster) = &self.cluster else {
             let is_part = |it: &Membership| {
-                !it.map.is_empty() && (it.change.is_some() || it.own_slots() != Slots::all())
+                !it.map_in_force().is_empty()
+                    && (it.change.is_some() || it.own_slots() != Slots::all())
             };
             return match stored.filter(|stored| is_part(&stored.membership)) {
                 Some(part) => Err(format!(
@@ -97,7 +98,7 @@ impl Store {
         let allowed = node.own_slots().with(&node.copied_slots());
         let foreign = self.keyspace.slot_counts.occupied().without(&allowed);
         // Without a map it keeps all its keys, until the owner gives it a place that has room for them.
-        if !foreign.is_empty() && !node.map.is_empty() {
+        if !foreign.is_empty() && !node.map_in_force().is_empty() {
             return Err(format!(
                 "it has keys in slots {}, and this is {}; start from a map that gives it all \
                  slots, and move them with `vsockv cluster apply`",

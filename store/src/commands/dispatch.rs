@@ -99,12 +99,8 @@ impl Call<'_> {
         if is_queued && command.flags.has(Flag::NoMulti) {
             return Err(NOT_IN_TRANSACTION);
         }
-        if !self.pass_limit(command)?
-            || !self.pass_gate(command, is_queued)?
-            || !self.pass_hold(command)
-            || !self.pass_brakes(command)?
-            || !self.pass_slots(command, is_queued)?
-        {
+        let may_run = self.pass_waits(command, is_queued);
+        if !may_run.map_err(|error| self.or_redirection(command, error))? {
             self.client.pause = Some(Pause::Deferred);
             return Ok(None);
         }
@@ -118,6 +114,15 @@ impl Call<'_> {
     }
 
     /// Whether the command may run now. If not, the client will be woken.
+    #[inline(always)]
+    fn pass_waits(&mut self, command: &Command, is_queued: bool) -> Outcome<bool> {
+        Ok(self.pass_limit(command)?
+            && self.pass_gate(command, is_queued)?
+            && self.pass_hold(command)
+            && self.pass_brakes(command)?
+            && self.pass_slots(command, is_queued)?)
+    }
+
     #[inline(always)]
     fn pass_gate(&mut self, command: &Command, is_queued: bool) -> Outcome<bool> {
         let is_exclusive = command.flags.has(Flag::Exclusive) && !is_queued;

@@ -92,6 +92,7 @@ impl Session {
 
     /// Takes no more requests. The replies to earlier ones are still to be sent.
     pub fn finish(&mut self) {
+        self.store.note_hang_up(self.id());
         match &self.client.pause {
             // As in Redis, a client that hangs up waits no longer, and so is given no element.
             Some(Pause::Blocked(waiter)) if !waiter.is_errand && waiter.decide(Fate::Closed) => {
@@ -202,7 +203,7 @@ impl Drop for Session {
         // A script's heir shares the record, and must not count it again.
         if self.store.clients.forget(record.id) {
             self.store.forget_in_storage(record.id);
-            (self.store.cluster.iter()).for_each(|cluster| cluster.forget(record.id));
+            self.store.note_hang_up(record.id);
             if record.was_killed_for(Kill::SlowReader) {
                 (self.store.stats).count_shared(Counter::OutputLimitDisconnections);
             } else if record.was_killed_for(Kill::Evicted) {

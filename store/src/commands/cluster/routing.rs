@@ -15,11 +15,18 @@ const MOVING: CommandError = CommandError::new(
     "TRYAGAIN slots are being moved; if that has stopped, run `vsockv cluster apply` again",
 );
 
+/// Not TRYAGAIN, for which clients would send again what has half run, or to the nodes of the old map.
+const REFUSED_IN_MOVE: CommandError =
+    CommandError::new("ERR this cannot be done while the cluster's slots are being moved");
+
 /// Why a request cannot run here now.
 enum Obstacle {
     SeveralSlots,
     Elsewhere(u16),
+    /// Its slot is moving.
     Move,
+    /// It writes to all slots, and some are moving.
+    AnyMove,
 }
 
 impl Call<'_> {
@@ -36,6 +43,24 @@ impl Call<'_> {
         }
     }
 
+    /// A full or failing node still tells a client that it has come to the wrong one.
+    #[cold]
+    pub(in crate::commands) fn or_redirection(
+        &self,
+        command: &Command,
+        error: CommandError,
+    ) -> CommandError {
+        let cluster = self
+            .store
+            .cluster
+            .as_ref()
+            .filter(|_| !self.store.is_loading());
+        match cluster.map(|cluster| (cluster, self.find_obstacle(cluster, command))) {
+            Some((cluster, Err(Obstacle::Elsewhere(slot)))) => redirection(cluster, slot),
+            _ => error,
+        }
+    }
+
     #[inline(never)]
     fn consult_routes(
         &self,
@@ -43,6 +68,28 @@ impl Call<'_> {
         command: &Command,
         is_queued: bool,
     ) -> Outcome<bool> {
+        let brakes = &self.store.keyspace.journal.brakes;
+        match (self.find_obstacle(cluster, command), brakes.now()) {
+            (Ok(()), _) => Ok(true),
+            (Err(Obstacle::SeveralSlots), _) => Err(CROSS_SLOT),
+            (Err(Obstacle::Elsewhere(slot)), _) => Err(redirection(cluster, slot)),
+            (Err(Obstacle::AnyMove), _) => Err(REFUSED_IN_MOVE),
+            // EXEC is judged again.
+            (Err(Obstacle::Move), _) if is_queued => Ok(true),
+            // Nobody would end the wait without an owner at work, or if it is the owner's own.
+            (Err(Obstacle::Move), applied)
+                if applied.has(Brake::Claimed) && !cluster.is_claimed_by(self.client.record.id) =>
+            {
+                self.client.record.labels.lock().awaits_move = true;
+                brakes.hold(&self.client.record, applied);
+                Ok(false)
+            }
+            (Err(Obstacle::Move), _) => Err(MOVING),
+        }
+    }
+
+    #[inline]
+    fn find_obstacle(&self, cluster: &Cluster, command: &Command) -> Result<(), Obstacle> {
         let mut slot = None;
         let routed = match &self.client.transaction.queue {
             Some(queue) if command.name == "exec" => {
@@ -52,23 +99,7 @@ impl Call<'_> {
             }
             _ => join_slots(&mut slot, command, self.arguments),
         };
-        let obstacle = routed.and_then(|()| self.check_route(cluster, command, slot));
-        let brakes = &self.store.keyspace.journal.brakes;
-        match (obstacle, brakes.now()) {
-            (Ok(()), _) => Ok(true),
-            (Err(Obstacle::SeveralSlots), _) => Err(CROSS_SLOT),
-            (Err(Obstacle::Elsewhere(slot)), _) => Err(redirection(cluster, slot)),
-            // EXEC is judged again.
-            (Err(Obstacle::Move), _) if is_queued => Ok(true),
-            // Nobody would end the wait without an owner at work, or if it is the owner's own.
-            (Err(Obstacle::Move), applied)
-                if applied.has(Brake::Claimed) && !cluster.is_claimed_by(self.client.record.id) =>
-            {
-                brakes.hold(&self.client.record, applied);
-                Ok(false)
-            }
-            (Err(Obstacle::Move), _) => Err(MOVING),
-        }
+        routed.and_then(|()| self.check_route(cluster, command, slot))
     }
 
     fn check_route(
@@ -88,7 +119,7 @@ impl Call<'_> {
                 && cluster.is_moving()
                 && self.any_request(command, Self::writes_to_all) =>
             {
-                Err(Obstacle::Move)
+                Err(Obstacle::AnyMove)
             }
             (Route::Served, _) | (_, None) => Ok(()),
             (Route::Arriving, _) if is_owner => Ok(()),
@@ -142,7 +173,7 @@ impl ScriptSlot {
         let mut slot = None;
         let routed = join_slots(&mut slot, command, call.arguments);
         let attempt = match routed.and_then(|()| call.check_route(cluster, command, slot)) {
-            Err(Obstacle::Move) => return Err(MOVING),
+            Err(Obstacle::Move | Obstacle::AnyMove) => return Err(REFUSED_IN_MOVE),
             Err(Obstacle::SeveralSlots) => {
                 let cause = "in script attempted to access keys that don't hash to the same slot";
                 return Err(format!("ERR Command '{}' {cause}", command.name).into());
