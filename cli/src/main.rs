@@ -39,6 +39,7 @@ Examples:
 const DEV_HELP: &str = "\
 Examples:
   vsockv dev
+  vsockv dev --nodes 3
   vsockv dev --listen unix:/tmp/vsockv.sock
   vsockv dev --dir data --seal-key file:seal.key";
 
