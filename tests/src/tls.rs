@@ -15,6 +15,7 @@ use rustls::pki_types::pem::PemObject;
 use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ClientConfig, RootCertStore};
 use tempfile::{NamedTempFile, TempDir};
+use vsockv_attestation::client_config;
 
 use crate::address::Address;
 use crate::client::Client;
@@ -49,7 +50,11 @@ impl Simulation {
 
     /// Gives a command of `vsockv` its upstream, with this root and this image to trust.
     pub fn aim(&self, command: &mut Command, upstream: &Address) -> Result<()> {
-        command.args(["--upstream", &upstream.to_string()]);
+        self.trust(command.args(["--upstream", &upstream.to_string()]))
+    }
+
+    /// Gives a command of `vsockv` this root and this image to trust.
+    pub fn trust(&self, command: &mut Command) -> Result<()> {
         command.arg("--root").arg(self.path("root.pem"));
         command.args(["--pcr0", fs::read_to_string(self.path("pcr0"))?.trim()]);
         Ok(())
@@ -68,6 +73,11 @@ impl Simulation {
         (self.attest(address, file.path(), flags)?).wait_for_success(PATIENCE)?;
         Ok(Pinned(file))
     }
+}
+
+/// A TLS client that takes any certificate.
+pub fn unproved_client(address: &Address) -> Result<Client> {
+    Client::connect_tls(address, client_config(None)?.into(), "127.0.0.1")
 }
 
 /// A file of CAs, as the only trust anchors of stock clients.

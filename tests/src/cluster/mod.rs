@@ -11,24 +11,28 @@
 //! ```
 
 mod node;
+mod peers;
 mod router;
 mod slots;
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use aws_lc_rs::digest::{SHA256, digest};
 use tempfile::TempDir;
 
 pub use self::node::Node;
+pub use self::peers::start_peers;
 pub use self::router::Router;
 pub use self::slots::{SLOT_COUNT, key_in, share, slot_of};
 use crate::address::Address;
+use crate::process::Process;
 use crate::programs::Program;
-use crate::shim::Shim;
+use crate::shim::{RoutedShim, Shim, ShimRoute};
 use crate::storage::{ALWAYS, Disk};
 use crate::tls::Simulation;
+use crate::wait::PATIENCE;
 
 /// The owner's credential, which every node knows by its hash.
 pub const CREDENTIAL: &str = "the-cluster-owners-long-random-credential";
@@ -41,6 +45,7 @@ pub struct Layout {
     placed: usize,
     is_sealed: bool,
     is_attested: bool,
+    has_one_shim: bool,
     flags: Vec<String>,
 }
 
@@ -63,6 +68,12 @@ impl Layout {
         self
     }
 
+    /// One shim has a route for each node, by the node's name.
+    pub fn behind_one_shim(mut self) -> Self {
+        self.has_one_shim = true;
+        self
+    }
+
     /// More flags for every server. They win over the rig's.
     pub fn flags(mut self, flags: &[&str]) -> Self {
         self.flags.extend(flags.iter().map(|&flag| flag.to_owned()));
@@ -81,13 +92,17 @@ impl Layout {
         let disks: Vec<Disk> = (0..self.nodes)
             .map(|_| Disk::new())
             .collect::<Result<_>>()?;
-        // The shims come first, since the map names the ports that they are given.
-        let (shims, addresses) = self.start_shims(&disks)?;
         let mut cluster = Cluster {
             nodes: Vec::new(),
-            shims,
+            shims: Vec::new(),
+            one_shim: None,
             simulation: Simulation::new()?,
             folder: TempDir::new()?,
+        };
+        // The shims come first, since the map names the ports that they are given.
+        let addresses = match self.has_one_shim {
+            true => self.start_one_shim(&disks, &mut cluster)?,
+            false => self.start_shims(&disks, &mut cluster)?,
         };
         let placed: Vec<_> = addresses.iter().enumerate().take(self.placed).collect();
         let map = cluster.write("configured.map", map_of(&placed))?;
@@ -104,23 +119,34 @@ impl Layout {
         Ok(cluster)
     }
 
-    fn start_shims(&self, disks: &[Disk]) -> Result<(Vec<Shim>, Vec<Address>)> {
-        let start = |disk: &Disk| {
+    fn start_shims(&self, disks: &[Disk], cluster: &mut Cluster) -> Result<Vec<Address>> {
+        for disk in disks {
             let directory = format!("--dir={}", disk.directory().display());
             let flags = self.is_sealed.then_some(directory.as_str());
-            Shim::start(disk.socket(Program::Server), flags.as_slice())
+            (cluster.shims).push(Shim::start(disk.socket(Program::Server), flags.as_slice())?);
+        }
+        Ok(cluster.shims.iter().map(Shim::address).cloned().collect())
+    }
+
+    fn start_one_shim(&self, disks: &[Disk], cluster: &mut Cluster) -> Result<Vec<Address>> {
+        let route = |(index, disk): (usize, &Disk)| {
+            let route = ShimRoute::new(&name_of(index), disk.socket(Program::Server));
+            match self.is_sealed {
+                true => route.with(format!("dir {}", disk.directory().display())),
+                false => route,
+            }
         };
-        let shims: Vec<Shim> = disks.iter().map(start).collect::<Result<_>>()?;
-        let addresses = shims.iter().map(|shim| shim.address().clone()).collect();
-        Ok((shims, addresses))
+        let routes = Vec::from_iter(disks.iter().enumerate().map(route));
+        let shim = cluster.one_shim.insert(RoutedShim::start(&[], &routes)?);
+        let address = |index| shim.address(&name_of(index)).cloned();
+        (0..disks.len()).map(address).collect()
     }
 
     fn common_flags(&self, simulation: &Simulation, disk: &Disk) -> Vec<String> {
-        let owner = hex::encode(digest(&SHA256, CREDENTIAL.as_bytes()));
         let mut flags = vec![
             "--workers=2".to_owned(),
             "--cluster-enabled=yes".to_owned(),
-            format!("--seal-owner={owner}"),
+            owner_flag(),
         ];
         if self.is_sealed {
             flags.push(format!("--seal-key={}", disk.seal_key()));
@@ -138,8 +164,10 @@ impl Layout {
 pub struct Cluster {
     /// The servers.
     pub nodes: Vec<Node>,
-    /// The shim of each node.
+    /// The shim of each node, unless one serves all.
     pub shims: Vec<Shim>,
+    /// The shim that serves all.
+    pub one_shim: Option<RoutedShim>,
     /// The root and the image to trust, if the layout was attested.
     pub simulation: Simulation,
     folder: TempDir,
@@ -177,6 +205,21 @@ impl Cluster {
     pub fn router(&self) -> Router {
         Router::new(self.nodes[0].address(), None)
     }
+}
+
+/// Runs `vsockv cluster apply` to its end, and fails unless it succeeds.
+pub fn apply(map: &Path, owner_file: &Path, simulation: &Simulation) -> Result<()> {
+    let mut command = Program::Cli.command()?;
+    command.args(["cluster", "apply"]).arg(map);
+    command.arg(format!("--timeout={}", PATIENCE.as_secs()));
+    simulation.trust(command.arg("--owner-file").arg(owner_file))?;
+    Process::run(&mut command, 4 * PATIENCE).map(drop)
+}
+
+/// The server's flag that makes [`CREDENTIAL`] its owner's.
+pub fn owner_flag() -> String {
+    let hash = digest(&SHA256, CREDENTIAL.as_bytes());
+    format!("--seal-owner={}", hex::encode(hash))
 }
 
 fn name_of(index: usize) -> String {

@@ -1,7 +1,6 @@
 //! One server of a cluster.
 
 use anyhow::{Context, Result, bail, ensure};
-use vsockv_attestation::client_config;
 
 use super::CREDENTIAL;
 use crate::address::Address;
@@ -9,7 +8,9 @@ use crate::client::Client;
 use crate::process::Process;
 use crate::programs::Program;
 use crate::reply::Reply;
+use crate::server::flag_value;
 use crate::storage::Disk;
+use crate::tls::unproved_client;
 use crate::wait::wait_until;
 
 /// A server on a Unix socket. Its port is its shim's, and so outlasts it.
@@ -62,7 +63,7 @@ impl Node {
 
     /// A TLS client that takes any certificate, and so needs no other node to be alive.
     pub fn tls_client(&self) -> Result<Client> {
-        Client::connect_tls(&self.address, client_config(None)?.into(), "127.0.0.1")
+        unproved_client(&self.address)
     }
 
     /// A TLS client that has claimed the node for the owner.
@@ -92,10 +93,14 @@ impl Node {
             if let Some(status) = self.server.exit_status()? {
                 bail!("the server ended ({status})");
             }
+            let needs_tls = flag_value(&self.flags, "--tls-required") == Some("yes");
+            let client = if needs_tls {
+                self.tls_client()
+            } else {
+                self.client()
+            };
             // Unlike PING, this needs no login.
-            let reply = self
-                .client()
-                .and_then(|mut new| new.call(&["CLUSTER", "MAP"]));
+            let reply = client.and_then(|mut new| new.call(&["CLUSTER", "MAP"]));
             Ok(reply.is_ok_and(|reply| !reply.starts_with(b"-LOADING")))
         })
         .with_context(|| self.server.log_tail())

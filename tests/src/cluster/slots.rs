@@ -3,7 +3,7 @@
 use std::ops::RangeInclusive;
 
 /// How many slots a cluster has.
-pub const SLOT_COUNT: usize = 16384;
+pub const SLOT_COUNT: u16 = 16384;
 
 /// The slot of a key: CRC-16/XMODEM of its hash tag, or of all of it if it has none.
 pub fn slot_of(key: impl AsRef<[u8]>) -> u16 {
@@ -15,12 +15,13 @@ pub fn slot_of(key: impl AsRef<[u8]>) -> u16 {
     let hashed = tag.filter(|tag| !tag.is_empty()).unwrap_or(key);
     let shift = |crc: u16, _| (crc << 1) ^ if crc & 0x8000 == 0 { 0 } else { 0x1021 };
     let add = |crc: u16, &byte: &u8| (0..8).fold(crc ^ (u16::from(byte) << 8), shift);
-    hashed.iter().fold(0, add) % SLOT_COUNT as u16
+    hashed.iter().fold(0, add) % SLOT_COUNT
 }
 
 /// The slots of the node at `place`, when `count` nodes have one even range each.
 pub fn share(place: usize, count: usize) -> RangeInclusive<u16> {
-    let start = |place| (SLOT_COUNT * place / count) as u16;
+    let start = |place| usize::from(SLOT_COUNT) * place / count;
+    let start = |place| u16::try_from(start(place)).expect("the place is below the count");
     start(place)..=start(place + 1) - 1
 }
 
