@@ -3,6 +3,7 @@
 use std::future::poll_fn;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::sync::LazyLock;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -16,6 +17,12 @@ use crate::{
 
 const HANDSHAKE_TIMEOUT: Duration = Duration::from_secs(10);
 const FAREWELL_TIMEOUT: Duration = Duration::from_secs(1);
+
+/// Lets a benchmark measure what large writes are worth. Nothing else should set it.
+static WRITE_BYTES_MAX: LazyLock<usize> = LazyLock::new(|| {
+    let given = std::env::var("VSOCKV_BENCHMARK_WRITE_BYTES").ok();
+    (given.and_then(|bytes| bytes.parse().ok())).map_or(usize::MAX, std::num::NonZero::get)
+});
 
 /// Why a link did not come up, or went down.
 #[derive(Debug, thiserror::Error)]
@@ -149,8 +156,9 @@ impl<C: Connection> Transport<C> {
     /// Writes the link's sealed batches, and is ready when none is left.
     pub fn poll_write(&mut self, cx: &mut Context<'_>, link: &mut Link) -> Poll<io::Result<()>> {
         self.traffic.batches_written += link.take_batch_count();
-        while !link.next_write().is_empty() {
-            let count = ready!(self.connection.poll_write(cx, link.next_write()))?;
+        while let bytes @ [_, ..] = link.next_write() {
+            let bytes = &bytes[..bytes.len().min(*WRITE_BYTES_MAX)];
+            let count = ready!(self.connection.poll_write(cx, bytes))?;
             link.mark_written(count);
             self.traffic.writes += 1;
             self.traffic.full_writes += usize::from(count == MESSAGE_MAX_BYTES);

@@ -40,13 +40,15 @@ use std::process::ExitCode;
 
 use anyhow::Result;
 use clap::Parser;
+use vsockv_tests::programs::Variant;
 
-use crate::deployment::{Emulated, Enclave, Native, relay};
+use crate::deployment::{Emulated, Enclave, Native, Site, relay};
 use crate::options::{Mode, Options};
 
 fn main() -> ExitCode {
     vsockv_tests::process::keep_logs_quiet();
-    match run(Options::parse().mode) {
+    let Options { mode, programs } = Options::parse();
+    match Variant::during(|variant| variant.folder = programs, || run(mode)) {
         Ok(()) => ExitCode::SUCCESS,
         Err(error) => {
             eprintln!("vsockv-memtier: {error:#}");
@@ -58,12 +60,19 @@ fn main() -> ExitCode {
 fn run(mode: Mode) -> Result<()> {
     match mode {
         Mode::Native { plan, server } => {
-            rounds::run(&plan, || Native::new(plan.shim_flags(), &server))
+            let stacks = server.with_baseline(plan.common.scope.contenders(Native::CONTENDERS)?);
+            rounds::run(&plan, &stacks, || Native::new(plan.shim_flags(), &server))
         }
         Mode::Guest { plan, server, cpus } => {
-            rounds::run(&plan, || Emulated::boot(&plan, &server, cpus))
+            let stacks = server.with_baseline(plan.common.scope.contenders(Emulated::CONTENDERS)?);
+            rounds::run(&plan, &stacks, || {
+                Emulated::boot(&stacks, plan.shim_flags(), &server, cpus)
+            })
         }
-        Mode::Enclave { plan, upstream } => rounds::run(&plan, || Enclave::new(&plan, upstream)),
+        Mode::Enclave { plan, upstream } => {
+            let stacks = plan.common.scope.contenders(Enclave::CONTENDERS)?;
+            rounds::run(&plan, &stacks, || Enclave::new(&plan, upstream))
+        }
         Mode::Commands(plan) => commands::run(&plan),
         Mode::Scaling(plan) => scaling::run(&plan),
         Mode::Memory(plan) => memory::run(&plan),

@@ -56,6 +56,7 @@ impl Footprint {
 
 pub(crate) fn run(plan: &MemoryPlan) -> Result<()> {
     let contenders = plan.common.scope.contenders(&CONTENDERS)?;
+    let contenders = plan.server.with_baseline(contenders);
     let software = report::software(&contenders)?;
     let output = Output::prepare(&plan.common.scope, "memory")?;
     let strings = match plan.types().contains(&DataType::Strings) {
@@ -111,18 +112,19 @@ pub(crate) fn measure(
         command.current_dir(&folder).args(IN_MEMORY);
         command.args(["--port", "0", "--unixsocket"]).arg(socket);
     } else {
-        command = Program::Server.command()?;
+        command = (plan.server).launch(contender, || Program::Server.command())?;
         command
             .args(plan.server.words())
             .args(["--listen", &address.to_string()]);
     }
 
-    let start = Instant::now();
-    let process = Process::spawn(&mut command)?;
+    let spawn = || Ok((Instant::now(), Process::spawn(&mut command)?));
+    let (start, process) = plan.server.launch(contender, spawn)?;
     let mut client = connect_eagerly(&process, &address).with_context(|| process.log_tail())?;
     client.check(&["PING"], "+PONG\r\n")?;
     let start_milliseconds = start.elapsed().as_secs_f64() * 1000.0;
 
+    plan.server.check(&process)?;
     sleep(SETTLE_TIME);
     let idle_bytes = process.rss_bytes()? as f64;
     store_keys(&mut client, load)?;

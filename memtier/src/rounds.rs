@@ -13,10 +13,13 @@ use crate::report::{self, Output};
 use crate::sample::{Figures, Series, ratio};
 
 /// Runs the whole plan at the site that `open` gives, and writes the report.
-pub(crate) fn run<S: Site>(plan: &Plan, open: impl FnOnce() -> Result<S>) -> Result<()> {
+pub(crate) fn run<S: Site>(
+    plan: &Plan,
+    contenders: &[Contender],
+    open: impl FnOnce() -> Result<S>,
+) -> Result<()> {
     let memtier = Memtier::find()?;
-    let contenders = plan.common.scope.contenders(S::CONTENDERS)?;
-    let mut software = report::software(&contenders)?;
+    let mut software = report::software(contenders)?;
     software.push(memtier.version()?);
     let output = Output::prepare(&plan.common.scope, S::NAME)?;
     if contenders.iter().any(|stack| stack.peer().is_none()) {

@@ -26,6 +26,7 @@ pub(crate) fn take<T>(
         contender,
         rounds: Vec::new(),
     };
+    let contenders = server.with_baseline(contenders);
     let mut stacks: Vec<_> = contenders.into_iter().map(unmeasured).collect();
     for round in 1..=common.rounds.get() {
         for stack in &mut stacks {

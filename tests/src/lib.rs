@@ -16,6 +16,7 @@
 //! | [`impostor`] | poses as a server, and reports what it was told |
 //! | [`kms`] | stands in for AWS KMS and the metadata service, on loopback |
 //! | [`guest`] | boots an emulated Linux guest that has real `AF_VSOCK` |
+//! | [`speculation`] | runs programs with speculative store bypass disabled |
 //! | [`wait`] | bounds every wait |
 //!
 //! ```no_run
@@ -44,6 +45,7 @@ pub mod relay;
 pub mod reply;
 pub mod server;
 pub mod shim;
+pub mod speculation;
 pub mod stack;
 pub mod storage;
 pub mod tls;

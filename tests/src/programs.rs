@@ -3,9 +3,39 @@
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::LazyLock;
+use std::sync::{LazyLock, Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result, anyhow, ensure};
+
+static VARIANT: Mutex<Variant> = Mutex::new(Variant {
+    folder: None,
+    environment: Vec::new(),
+});
+
+/// Which build of the programs runs, and how. It holds for the whole process, so it is for tools
+/// and not for tests, which share one.
+#[derive(Clone, Debug)]
+pub struct Variant {
+    /// Where they are, if Cargo is not to build them.
+    pub folder: Option<PathBuf>,
+    /// More environment variables.
+    pub environment: Vec<(&'static str, String)>,
+}
+
+impl Variant {
+    /// Changes it for the programs that `start` starts.
+    pub fn during<T>(change: impl FnOnce(&mut Self), start: impl FnOnce() -> T) -> T {
+        let usual = Self::current().clone();
+        change(&mut Self::current());
+        let outcome = start();
+        *Self::current() = usual;
+        outcome
+    }
+
+    fn current() -> MutexGuard<'static, Self> {
+        VARIANT.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
 
 /// One of the programs that this workspace builds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,21 +61,27 @@ impl Program {
         }
     }
 
-    /// The path of an up-to-date build.
+    /// The path of an up-to-date build, unless a [`Variant`] names another.
     ///
     /// Cargo gives a test only the programs of its own package, so the first call in a process
     /// runs `cargo build`, in the profile and target folder of the running executable.
     pub fn path(self) -> Result<PathBuf> {
         static BUILT: LazyLock<Result<PathBuf>> = LazyLock::new(build_programs);
-        let folder = BUILT.as_ref().map_err(|error| anyhow!("{error:#}"))?;
+        let given = Variant::current().folder.clone();
+        let folder = match &given {
+            Some(folder) => folder,
+            None => BUILT.as_ref().map_err(|error| anyhow!("{error:#}"))?,
+        };
         let path = folder.join(self.name());
-        ensure!(path.is_file(), "cargo built no {}", path.display());
+        ensure!(path.is_file(), "there is no program {}", path.display());
         Ok(path)
     }
 
     /// A command that runs the program, with no arguments yet.
     pub fn command(self) -> Result<Command> {
-        Ok(Command::new(self.path()?))
+        let mut command = Command::new(self.path()?);
+        command.envs(Variant::current().environment.clone());
+        Ok(command)
     }
 }
 

@@ -1,5 +1,6 @@
 //! Stacks whose server runs in an emulated guest, behind a virtio-vsock device.
 
+use std::fs;
 use std::num::NonZeroU32;
 
 use anyhow::Result;
@@ -12,13 +13,15 @@ use vsockv_tests::{Address, PeerKind, Program, Shim, wait_until};
 
 use super::relay::{self, Relay};
 use super::{Contender, CpuTimes, Deployment, Site, check_no_link_was_lost};
-use crate::options::{Plan, ServerFlags};
+use crate::options::ServerFlags;
 
 const MEMORY_MEBIBYTES: u32 = 2048;
+const BASELINE_SERVER: &str = "baseline-server";
 const VSOCK_PORT: u32 = 6379;
 const REDIS_PORT: u16 = 6379;
 
 pub(crate) struct Emulated<'a> {
+    server: &'a ServerFlags,
     guest: Guest,
     upstream: Address,
     cpus: u32,
@@ -28,29 +31,42 @@ pub(crate) struct Emulated<'a> {
 }
 
 impl<'a> Emulated<'a> {
-    pub(crate) fn boot(plan: &'a Plan, server: &'a ServerFlags, cpus: NonZeroU32) -> Result<Self> {
+    pub(crate) fn boot(
+        contenders: &[Contender],
+        shim_flags: Vec<&'a str>,
+        server: &'a ServerFlags,
+        cpus: NonZeroU32,
+    ) -> Result<Self> {
+        let folder = TempDir::new()?;
         let mut programs = Vec::new();
-        for contender in plan.common.scope.contenders(Self::CONTENDERS)? {
+        for contender in contenders {
             match contender {
                 Contender::Vsockv => programs.push(Program::Server.path()?),
+                Contender::VsockvBaseline => {
+                    let copy = folder.path().join(BASELINE_SERVER);
+                    fs::copy(server.launch(*contender, || Program::Server.path())?, &copy)?;
+                    programs.push(copy);
+                }
                 _ => programs.extend([PeerKind::Redis.server()?, relay::socat()?]),
             }
         }
-        let folder = TempDir::new()?;
         let socket = folder.path().join("device.sock");
         eprintln!("booting the guest");
-        let guest = Guest::boot(&GuestConfig {
+        let config = GuestConfig {
             programs,
             device_socket: Some(socket.clone()),
             cpus: cpus.get(),
             memory_mebibytes: MEMORY_MEBIBYTES,
-        })?;
+        };
+        let guest = server.launch(Contender::Vsockv, || Guest::boot(&config))?;
+        server.check(&guest.qemu)?;
         Ok(Self {
+            server,
             guest,
             upstream: Address::Hybrid(socket, VSOCK_PORT),
             cpus: cpus.get(),
             server_flags: server.words(),
-            shim_flags: plan.shim_flags(),
+            shim_flags,
             _folder: folder,
         })
     }
@@ -60,8 +76,8 @@ impl<'a> Emulated<'a> {
         self.guest.spawn(&format!("{command} {}", flags.join(" ")))
     }
 
-    fn deploy_vsockv(&self) -> Result<Shimmed<'_>> {
-        let command = format!("vsockv-server --listen vsock:{VSOCK_PORT}");
+    fn deploy_vsockv(&self, program: &str) -> Result<Shimmed<'_>> {
+        let command = format!("{program} --listen vsock:{VSOCK_PORT}");
         let server = self.spawn(&command, &self.server_flags)?;
         server.wait_for_log_lines(LISTENING, 1)?;
         let shim = Shim::start(&self.upstream, &self.shim_flags)?;
@@ -113,9 +129,14 @@ impl Site for Emulated<'_> {
     }
 
     fn deploy(&self, contender: Contender) -> Result<Box<dyn Deployment + '_>> {
-        Ok(match contender {
-            Contender::Vsockv => Box::new(self.deploy_vsockv()?),
-            _ => Box::new(self.deploy_redis()?),
+        self.server.launch(contender, || {
+            Ok(match contender {
+                Contender::Vsockv => {
+                    Box::new(self.deploy_vsockv(Program::Server.name())?) as Box<dyn Deployment>
+                }
+                Contender::VsockvBaseline => Box::new(self.deploy_vsockv(BASELINE_SERVER)?),
+                _ => Box::new(self.deploy_redis()?),
+            })
         })
     }
 }

@@ -23,6 +23,9 @@ pub(crate) use self::native::Native;
 pub(crate) enum Contender {
     /// vsockv-server behind vsockv-shim
     Vsockv,
+    /// The same, from the programs in the folder of --baseline
+    #[value(skip)]
+    VsockvBaseline,
     /// Redis behind one socat on each side of the link
     RedisSocat,
     /// Redis with no proxy, which no enclave can offer
@@ -41,6 +44,7 @@ impl Contender {
     pub(crate) fn label(self) -> &'static str {
         match self {
             Self::Vsockv => "vsockv",
+            Self::VsockvBaseline => "vsockv, baseline",
             Self::RedisSocat => "Redis + socat",
             Self::Redis => "Redis",
             Self::Valkey => "Valkey",
@@ -57,14 +61,16 @@ impl Contender {
             Self::VsockvTls => Some((self, Self::Vsockv)),
             Self::RedisTls => Some((Self::VsockvTls, self)),
             Self::VsockvTunnel => Some((self, Self::VsockvTls)),
-            Self::RedisSocat | Self::Redis | Self::Valkey => Some((Self::Vsockv, self)),
+            Self::VsockvBaseline | Self::RedisSocat | Self::Redis | Self::Valkey => {
+                Some((Self::Vsockv, self))
+            }
         }
     }
 
     /// The server that it runs, unless that is vsockv's.
     pub(crate) fn peer(self) -> Option<PeerKind> {
         match self {
-            Self::Vsockv | Self::VsockvTls | Self::VsockvTunnel => None,
+            Self::Vsockv | Self::VsockvBaseline | Self::VsockvTls | Self::VsockvTunnel => None,
             Self::RedisSocat | Self::Redis | Self::RedisTls => Some(PeerKind::Redis),
             Self::Valkey => Some(PeerKind::Valkey),
         }

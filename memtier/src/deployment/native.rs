@@ -13,6 +13,7 @@ use crate::affinity::{on_cpu, two_cpus};
 use crate::options::ServerFlags;
 
 pub(crate) struct Native<'a> {
+    server: &'a ServerFlags,
     server_flags: Vec<&'a str>,
     shim_flags: Vec<&'a str>,
     settings: Vec<&'a str>,
@@ -37,6 +38,7 @@ impl<'a> Native<'a> {
             server_flags.extend(["--workers", workers]);
         }
         Ok(Self {
+            server,
             server_flags,
             shim_flags,
             settings: Vec::new(),
@@ -56,6 +58,12 @@ impl<'a> Native<'a> {
         contender: Contender,
         settings: &[&str],
     ) -> Result<Box<dyn Deployment>> {
+        let stack = (self.server).launch(contender, || self.assemble(contender, settings))?;
+        self.server.check(stack.server()?)?;
+        Ok(stack)
+    }
+
+    fn assemble(&self, contender: Contender, settings: &[&str]) -> Result<Box<dyn Deployment>> {
         let server_flags = [&self.server_flags[..], settings].concat();
         match contender {
             Contender::VsockvTls => return Secured::vsockv(&server_flags, &self.shim_flags),
@@ -176,6 +184,10 @@ struct Relayed {
 impl Deployment for Relayed {
     fn address(&self) -> &Address {
         self.outer.address()
+    }
+
+    fn server(&self) -> Result<&Process> {
+        Ok(&self.peer.process)
     }
 
     fn cpu_times(&self) -> Result<CpuTimes> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use anyhow::Result;
 use vsockv_tests::tls::Simulation;
-use vsockv_tests::{Address, Stack, Tunnel};
+use vsockv_tests::{Address, Process, Stack, Tunnel};
 
 use super::{CpuTimes, Deployment, check_no_link_was_lost};
 
@@ -28,6 +28,10 @@ impl Tunnelled {
 impl Deployment for Tunnelled {
     fn address(&self) -> &Address {
         self.tunnel.address()
+    }
+
+    fn server(&self) -> Result<&Process> {
+        self.stack.server()
     }
 
     fn cpu_times(&self) -> Result<CpuTimes> {

@@ -7,8 +7,10 @@ use std::num::NonZeroU32;
 use std::ops::Range;
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 use clap::{Args, Parser, Subcommand, ValueEnum};
+use vsockv_tests::programs::Variant;
+use vsockv_tests::{Process, speculation};
 
 pub(crate) use self::pressure::{EvictionPlan, SoakPlan, StallsPlan};
 pub(crate) use self::storage::{KillsPlan, LoggingPlan, SnapshotsPlan};
@@ -23,6 +25,9 @@ use crate::workload::Workload;
 pub(crate) struct Options {
     #[command(subcommand)]
     pub(crate) mode: Mode,
+    /// Run the vsockv programs in this folder, and build none
+    #[arg(long, value_name = "FOLDER", global = true, value_parser = existing)]
+    pub(crate) programs: Option<PathBuf>,
 }
 
 #[derive(Subcommand)]
@@ -185,6 +190,12 @@ pub(crate) struct ServerFlags {
         allow_hyphen_values = true
     )]
     server_flags: String,
+    /// Add the stack vsockv-baseline: the vsockv programs in this folder
+    #[arg(long, value_name = "FOLDER", value_parser = existing)]
+    pub(crate) baseline: Option<PathBuf>,
+    /// Start every stack with the kernel's mitigation of speculative store bypass
+    #[arg(long)]
+    pub(crate) disable_store_bypass: bool,
 }
 
 impl Plan {
@@ -236,6 +247,42 @@ impl ServerFlags {
     pub(crate) fn words(&self) -> Vec<&str> {
         self.server_flags.split_whitespace().collect()
     }
+
+    /// Lets `start` start a stack, with the programs and the mitigation that are asked for.
+    pub(crate) fn launch<T>(
+        &self,
+        stack: Contender,
+        start: impl FnOnce() -> Result<T>,
+    ) -> Result<T> {
+        let start = || match self.disable_store_bypass {
+            true => speculation::without_store_bypass(start),
+            false => start(),
+        };
+        if stack != Contender::VsockvBaseline {
+            return start();
+        }
+        let folder = (self.baseline.clone()).context("vsockv-baseline needs --baseline FOLDER")?;
+        Variant::during(|variant| variant.folder = Some(folder), start)
+    }
+
+    /// Fails if a server that [`Self::launch`] started lacks the mitigation that it should have.
+    pub(crate) fn check(&self, server: &Process) -> Result<()> {
+        match self.disable_store_bypass {
+            true => speculation::check_mitigated(&server.proc_file("status")?),
+            false => Ok(()),
+        }
+    }
+
+    /// Adds the baseline to the stacks of a run, if there is one.
+    pub(crate) fn with_baseline(&self, mut stacks: Vec<Contender>) -> Vec<Contender> {
+        stacks.extend(self.baseline.as_ref().map(|_| Contender::VsockvBaseline));
+        stacks.sort();
+        stacks
+    }
+}
+
+fn existing(folder: &str) -> std::io::Result<PathBuf> {
+    std::fs::canonicalize(folder)
 }
 
 /// How the command line spells a value.

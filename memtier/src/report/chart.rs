@@ -95,7 +95,7 @@ fn colour(contender: Contender) -> &'static str {
         Contender::RedisSocat => "#d97706",
         Contender::Redis => "#818b98",
         Contender::Valkey => "#b7bfc9",
-        Contender::VsockvTls => "#54aeff",
+        Contender::VsockvTls | Contender::VsockvBaseline => "#54aeff",
         Contender::VsockvTunnel => "#1b7c83",
         Contender::RedisTls => "#59636e",
     }
