@@ -2,11 +2,13 @@
 
 use std::future::poll_fn;
 use std::io;
+use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use tokio::task::yield_now;
 use tokio::time::timeout;
 use tracing::{debug, warn};
 use vsockv_link::{Accepted, Socket, StreamId};
@@ -20,6 +22,8 @@ use crate::stalls::Ticket;
 const LAST_REPLIES_TIMEOUT: Duration = Duration::from_secs(60);
 /// What an idle client's mailbox may keep allocated.
 const RETAINED_BYTES: usize = 8 * 1024;
+/// Requests that a filter answers need no room on the link, so that does not end their turn.
+const FILTERED_READS_PER_TURN: usize = 2;
 
 pub(crate) struct Client<T: Tap> {
     socket: Socket,
@@ -176,6 +180,7 @@ impl<T: Tap> Client<T> {
         if is_draining && self.last_bytes.is_none() {
             self.last_bytes = Some(self.socket.unread_bytes());
         }
+        let mut reads_left = FILTERED_READS_PER_TURN;
         while !self.finished {
             let is_ready = self.mailbox.borrow_mut().poll_filter(cx).is_ready();
             let is_sent = self.exchange.borrow_mut().send_filtered(id, &self.mailbox);
@@ -183,6 +188,12 @@ impl<T: Tap> Client<T> {
             if !is_ready || !is_sent || self.fate() != Fate::Open(id) {
                 return Ok(());
             }
+            if reads_left == 0 {
+                // It goes on after the runtime has polled the sockets.
+                let _ = pin!(yield_now()).poll(cx);
+                return Ok(());
+            }
+            reads_left -= 1;
             let exchange = &mut *self.exchange.borrow_mut();
             let room = exchange.scratch.len();
             let count = match self.last_bytes.map_or(room, |left| left.min(room)) {

@@ -188,7 +188,7 @@ impl Store {
         self.settings_version.fetch_add(1, Release);
         // Only now, so that whatever a cache asks once it has heard is judged by the new rules.
         if !are_users_same {
-            self.tracking().reset_feeds();
+            self.tracking().revoke_feeds();
         }
         Ok(())
     }

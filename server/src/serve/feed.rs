@@ -33,7 +33,7 @@ impl Feed {
     }
 
     pub(super) fn held_bytes(&self) -> usize {
-        self.records.capacity()
+        self.records.capacity() + self.subscription.held_bytes()
     }
 
     pub(super) fn receive(&mut self, bytes: &[u8]) {

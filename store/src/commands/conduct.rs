@@ -12,8 +12,10 @@ use crate::resp::Arguments;
 pub enum Conduct {
     /// Its reply follows from its keys and its client's scope alone.
     Cacheable,
-    /// It touches only the keys that it names, and does not block.
-    Keyed,
+    /// It reads the keys that it names, but its reply depends on time or chance too.
+    Reading,
+    /// It may change the keys that it names, and does not block.
+    Writing,
     /// It may touch any key, or take any time.
     Sweeping,
     /// It may change its client's scope.
@@ -27,7 +29,7 @@ pub enum Conduct {
 }
 
 impl Conduct {
-    /// Judges a request that has words. If it is cacheable or keyed, `on_key` gets its keys.
+    /// Judges a request that has words. If it is of the first three kinds, `on_key` gets its keys.
     pub fn of<'a>(request: Arguments<'a>, mut on_key: impl FnMut(&'a [u8])) -> Self {
         let name = request.get(0).unwrap_or_default();
         let Some(found @ (_, mut command)) = table::find(name) else {
@@ -40,7 +42,7 @@ impl Conduct {
             command = subcommand.map_or(command, |(_, subcommand)| subcommand);
         }
         let conduct = command.conduct();
-        if let Self::Cacheable | Self::Keyed = conduct {
+        if let Self::Cacheable | Self::Reading | Self::Writing = conduct {
             if !command.takes(request.len()) {
                 return Self::Sweeping;
             }
@@ -52,12 +54,25 @@ impl Conduct {
         conduct
     }
 
-    /// Judges a request by its first word alone, and so never as cacheable or keyed.
+    /// Judges a request by its first word alone, and so never as one of the first three kinds.
     pub fn of_name(name: &[u8]) -> Self {
-        match table::find(name).map(|(_, command)| command.conduct()) {
-            None if name == WHO || name == READ => Self::Unruly,
-            None | Some(Self::Cacheable | Self::Keyed) => Self::Sweeping,
-            Some(conduct) => conduct,
+        let Some((_, command)) = table::find(name) else {
+            let is_ours = name == WHO || name == READ;
+            return if is_ours {
+                Self::Unruly
+            } else {
+                Self::Sweeping
+            };
+        };
+        match command.conduct() {
+            _ if command
+                .with_subcommands()
+                .any(|it| it.conduct() == Self::Unruly) =>
+            {
+                Self::Unruly
+            }
+            Self::Cacheable | Self::Reading | Self::Writing => Self::Sweeping,
+            conduct => conduct,
         }
     }
 }
@@ -70,24 +85,21 @@ impl Command {
             && !has(Flag::Exclusive)
             && !self.keys.is_empty()
             && !self.categories.contains(&Category::Scripting);
-        if is_confined {
-            // The subcommands tell of a key's age, size or consumers, and TOUCH is for its effect.
-            // As in Redis, the two that count down to a field's deadline lack the tip.
-            let is_steady = !has(Flag::Write)
-                && !has(Flag::MayWrite)
-                && !self.tips.contains(&REPLY_VARIES)
-                && !self.name.contains('|')
-                && !matches!(self.name, "touch" | "httl" | "hpttl");
-            return match is_steady {
-                true => Conduct::Cacheable,
-                false => Conduct::Keyed,
-            };
-        }
+        // The subcommands tell of a key's age, size or consumers, and TOUCH is for its effect. As
+        // in Redis, the two that count down to a field's deadline lack the tip.
+        let varies = || {
+            self.tips.contains(&REPLY_VARIES)
+                || self.name.contains('|')
+                || matches!(self.name, "touch" | "httl" | "hpttl")
+        };
         match self.name {
+            _ if is_confined && (has(Flag::Write) || has(Flag::MayWrite)) => Conduct::Writing,
+            _ if is_confined && varies() => Conduct::Reading,
+            _ if is_confined => Conduct::Cacheable,
             "auth" | "hello" | "reset" | "select" | "unwatch" => Conduct::Rescoping,
             "multi" | "watch" => Conduct::Transacting,
             "discard" | "exec" => Conduct::Concluding,
-            "client" | "client|reply" | "client|tracking" => Conduct::Unruly,
+            "client|reply" | "client|tracking" => Conduct::Unruly,
             "monitor" | "psync" | "quit" | "replconf" | "sync" => Conduct::Unruly,
             name if name.ends_with("subscribe") => Conduct::Unruly,
             _ => Conduct::Sweeping,

@@ -289,6 +289,7 @@ impl<'a> Slot<'a> {
         let before = Weight::of(entry.as_deref());
         let change = decide(location.key, entry.as_deref_mut());
         let is_visible = !matches!(change, Change::None);
+        let is_new = matches!((&change, &entry), (Change::Replace(_), None));
         let displaced = match (change, entry) {
             (Change::None | Change::InPlace, _) => None,
             (Change::Replace(mut new), Some(entry)) => {
@@ -303,7 +304,6 @@ impl<'a> Slot<'a> {
                 self.place = Some(table::insert(table, location.hash, new, hasher));
                 self.view.resize(table_bytes, table::allocated_bytes(table));
                 self.view.keyspace.slot_counts.add(location.key, 1);
-                self.notify(EventClass::New, "new");
                 None
             }
             (Change::Remove, _) => {
@@ -320,6 +320,10 @@ impl<'a> Slot<'a> {
         if is_visible {
             self.view.count_changes(1);
             (self.view.keyspace.observers).changed(location, entry, self.view.origin);
+        }
+        // Whoever hears of the key must not find its absence in a cache.
+        if is_new {
+            self.notify(EventClass::New, "new");
         }
         displaced
     }

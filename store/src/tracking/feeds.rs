@@ -22,6 +22,8 @@ use crate::store::Store;
 
 /// A session that is this far behind is told to forget everything instead.
 const WAITING_MAX_BYTES: usize = 256 * 1024;
+/// Each invalidation is copied for every session. A tunnel has half as many at most.
+const SESSIONS_MAX: usize = 512;
 /// What an idle session may keep allocated.
 const RETAINED_BYTES: usize = 8 * 1024;
 /// No client's id has this bit.
@@ -57,13 +59,23 @@ struct Outbox {
 /// One session's share of the feed of its tunnel's cache.
 pub struct Subscription {
     store: Arc<Store>,
-    name: Name,
+    /// One past the limit has none, and a feed of its own. Its tunnel then caches nothing.
+    name: Option<Name>,
     feed: Arc<Feed>,
     ticket: u64,
     has_begun: bool,
 }
 
 impl Feed {
+    fn new() -> Arc<Self> {
+        Arc::new(Self {
+            id: RandomState::new().hash_one(()) | FEED_BIT,
+            is_enrolled: AtomicBool::new(false),
+            count: AtomicU64::new(0),
+            sessions: Mutex::default(),
+        })
+    }
+
     pub(crate) fn count(&self) -> u64 {
         self.count.load(Acquire)
     }
@@ -97,8 +109,16 @@ impl Tracking {
         }
     }
 
+    /// Users have changed, so no cache may keep its replies, or hear any more of their keys.
+    pub(crate) fn revoke_feeds(&self) {
+        let has_feeds = !self.trackers.read().feeds.is_empty();
+        if has_feeds {
+            self.readers.clear_from(FEED_BIT, || self.reset_feeds());
+        }
+    }
+
     /// Tells every tunnel's cache to forget all that it has.
-    pub(crate) fn reset_feeds(&self) {
+    pub(super) fn reset_feeds(&self) {
         (self.trackers.read().feeds.values()).for_each(|feed| feed.invalidate(None));
     }
 }
@@ -106,14 +126,12 @@ impl Tracking {
 impl Subscription {
     pub(crate) fn new(store: Arc<Store>, name: Name, waker: Waker) -> Self {
         let mut names = store.tracking().feed_names.lock();
-        let feed = Arc::clone(names.entry(name).or_insert_with(|| {
-            Arc::new(Feed {
-                id: RandomState::new().hash_one(()) | FEED_BIT,
-                is_enrolled: AtomicBool::new(false),
-                count: AtomicU64::new(0),
-                sessions: Mutex::default(),
-            })
-        }));
+        let named = names.entry(name).or_insert_with(Feed::new);
+        let has_room = named.sessions.lock().boxes.len() < SESSIONS_MAX;
+        let (name, feed) = match has_room {
+            true => (Some(name), Arc::clone(named)),
+            false => (None, Feed::new()),
+        };
         let mut sessions = feed.sessions.lock();
         sessions.last_ticket += 1;
         let ticket = sessions.last_ticket;
@@ -136,6 +154,13 @@ impl Subscription {
     /// Lets the cache read through a client of this session. That must not be run after this is dropped.
     pub fn admit(&self, session: &mut Session) {
         session.client.feed = Some(Arc::clone(&self.feed));
+    }
+
+    /// What the records that wait take.
+    pub fn held_bytes(&self) -> usize {
+        let boxes = &self.feed.sessions.lock().boxes;
+        let own = boxes.iter().find(|outbox| outbox.ticket == self.ticket);
+        own.map_or(0, |outbox| outbox.records.capacity())
     }
 
     /// Replaces `records` with all that wait. `is_alive` says that the tunnel has just been heard.
@@ -164,7 +189,9 @@ impl Drop for Subscription {
         let mut sessions = self.feed.sessions.lock();
         sessions.boxes.retain(|outbox| outbox.ticket != self.ticket);
         if sessions.boxes.is_empty() {
-            names.remove(&self.name);
+            if let Some(name) = &self.name {
+                names.remove(name);
+            }
             drop((sessions, names));
             if self.feed.is_enrolled.load(Acquire) {
                 tracking.change_trackers(|all| _ = all.feeds.remove(&self.feed.id));

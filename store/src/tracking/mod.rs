@@ -30,6 +30,9 @@ use crate::config::Settings;
 
 /// Beside `tracking-table-max-keys`, since a key's name may be huge and have many readers.
 const READERS_MAX_BYTES: usize = 256 * 1024 * 1024;
+/// Nor more than one part in so many of `maxmemory`, since a user who may only read can fill it.
+const MEMORY_SHARE: usize = 8;
+const READERS_MIN_BYTES: usize = 1024 * 1024;
 /// A read adds one key, so this also wears down a table that is far too large.
 const EVICTIONS_PER_READ: usize = 8;
 const EVICTIONS_PER_SLICE: usize = 1024;
@@ -40,6 +43,7 @@ pub(crate) struct Tracking {
     is_in_use: AtomicBool,
     has_prefixes: AtomicBool,
     keys_max: AtomicUsize,
+    bytes_max: AtomicUsize,
     readers: Readers,
     trackers: RwLock<Trackers>,
     changes: Changes,
@@ -59,6 +63,11 @@ impl Tracking {
     pub(crate) fn follow(&self, settings: &Settings) {
         let keys_max = Some(settings.tracked_keys_max).filter(|&keys| keys > 0);
         self.keys_max.store(keys_max.unwrap_or(usize::MAX), Relaxed);
+        let bytes_max = match settings.memory_limit_bytes() {
+            0 => READERS_MAX_BYTES,
+            limit => (limit / MEMORY_SHARE).clamp(READERS_MIN_BYTES, READERS_MAX_BYTES),
+        };
+        self.bytes_max.store(bytes_max, Relaxed);
         self.trackers.write().users = settings.users.clone();
     }
 
@@ -127,8 +136,8 @@ impl Tracking {
 
     /// Invalidates up to `count` keys while there are too many, and returns whether there still are.
     fn evict(&self, keys_max: usize, count: usize) -> bool {
-        let is_crowded =
-            || self.readers.key_count() > keys_max || self.readers.bytes() > READERS_MAX_BYTES;
+        let bytes_max = self.bytes_max.load(Relaxed);
+        let is_crowded = || self.readers.key_count() > keys_max || self.readers.bytes() > bytes_max;
         for _ in (0..count).take_while(|_| is_crowded()) {
             (self.readers).remove_any(|key, ids| self.tell_readers(key, ids, 0));
         }

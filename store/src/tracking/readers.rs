@@ -48,9 +48,10 @@ impl Readers {
         self.items.load(Relaxed)
     }
 
-    /// The names and the ids.
+    /// The names and the ids, with their places in the table.
     pub(super) fn bytes(&self) -> usize {
-        self.key_bytes.load(Relaxed) + self.item_count() * size_of::<u64>()
+        let place_bytes = self.key_count() * size_of::<Read>();
+        place_bytes + self.key_bytes.load(Relaxed) + self.item_count() * size_of::<u64>()
     }
 
     pub(super) fn add(&self, key: &[u8], hash: u64, id: u64, is_alive: impl Fn(u64) -> bool) {
@@ -105,6 +106,25 @@ impl Readers {
             total.store(0, Relaxed);
         }
         (shards.iter_mut()).for_each(|shard| **shard = HashTable::new());
+    }
+
+    /// Like `clear`, for the readers from the id `first` on.
+    pub(super) fn clear_from(&self, first: u64, tell: impl FnOnce()) {
+        let mut shards: Vec<_> = self.shards.iter().map(Mutex::lock).collect();
+        tell();
+        for shard in &mut shards {
+            shard.retain(|read| {
+                let kept = read.ids.partition_point(|&id| id < first);
+                self.items.fetch_sub(read.ids.len() - kept, Relaxed);
+                read.ids.truncate(kept);
+                if kept == 0 {
+                    self.keys.fetch_sub(1, Relaxed);
+                    self.key_bytes.fetch_sub(read.key.len(), Relaxed);
+                }
+                kept > 0
+            });
+            shard.shrink_to_fit(|read| read.hash);
+        }
     }
 
     fn take(

@@ -9,8 +9,12 @@
 //! | `rig` | a store in this process, and its clients |
 //! | `records` | the private reader of RDB files of `vsockv import` |
 //! | `resp`, `local_reply` | the private reply readers of the client library and of local handles |
+//! | `cache` | the private cache of `vsockv tunnel` |
 //! | `kms_wire`, `credential_formats` | the private readers on the way to KMS |
 
+#[path = "../../../cli/src/tunnel/cache/mod.rs"]
+#[allow(dead_code, reason = "the tunnel uses the rest")]
+mod cache;
 mod choices;
 #[path = "../../../client-shim/src/egress/formats.rs"]
 mod credential_formats;

@@ -33,6 +33,14 @@ pub(crate) fn settings(more: &str) -> Settings {
     settings
 }
 
+pub(crate) fn encode(words: &[impl AsRef<[u8]>]) -> Vec<u8> {
+    let mut request = format!("*{}\r\n", words.len()).into_bytes();
+    for word in words.iter().map(AsRef::as_ref) {
+        request.extend([format!("${}\r\n", word.len()).as_bytes(), word, b"\r\n"].concat());
+    }
+    request
+}
+
 struct NoHost;
 
 impl Host for NoHost {
@@ -42,8 +50,8 @@ impl Host for NoHost {
 }
 
 pub(crate) struct Rig {
-    executor: Executor,
-    clock: Duration,
+    pub(crate) executor: Executor,
+    pub(crate) clock: Duration,
 }
 
 impl Rig {
@@ -83,15 +91,12 @@ impl Rig {
     }
 
     pub(crate) fn send(&mut self, session: &mut Session, words: &[impl AsRef<[u8]>]) {
-        let (mut request, words) = (format!("*{}\r\n", words.len()).into_bytes(), words.iter());
-        for word in words.clone().map(AsRef::as_ref) {
-            request.extend([format!("${}\r\n", word.len()).as_bytes(), word, b"\r\n"].concat());
-        }
         if *IS_TRACING {
-            let quoted = words.map(|word| format!(" \"{}\"", word.as_ref().escape_ascii()));
+            let quote = |word: &[u8]| format!(" \"{}\"", word.escape_ascii());
+            let quoted = words.iter().map(AsRef::as_ref).map(quote);
             eprintln!("{}:{}", session.id(), String::from_iter(quoted));
         }
-        self.feed(session, &request);
+        self.feed(session, &encode(words));
     }
 
     pub(crate) fn wake(&mut self, session: &mut Session) {

@@ -15,13 +15,15 @@ const UNKNOWN: &str = "-ERR unknown command";
 #[test]
 fn a_link_starts_at_once_or_after_attest_and_in_any_pieces() -> Result<()> {
     let enclave = Enclave::start("--tls-required yes")?;
+    let mut expected = Preface::new(4);
+    expected.offers_feed = true;
     for documents in 0..3 {
         let mut client = enclave.tls_client()?;
         for _ in 0..documents {
             client.query(&["ATTEST", "sixteen-bytes-long"])?.bytes()?;
         }
         let mut session = Session::start(client, boastful())?;
-        assert_eq!(session.theirs, Preface::new(4));
+        assert_eq!(session.theirs, expected);
         assert_eq!(session.ask(b"PING\r\n")?, PONG);
     }
     let mut client = enclave.tls_client()?;
@@ -30,7 +32,7 @@ fn a_link_starts_at_once_or_after_attest_and_in_any_pieces() -> Result<()> {
     }
     let mut answer = [0; Preface::BYTES];
     client.read_exact(&mut answer)?;
-    assert_eq!(answer[..], Preface::new(4).encode());
+    assert_eq!(answer[..], expected.encode());
     Ok(())
 }
 

@@ -104,8 +104,8 @@ impl Conversation {
         let waker = (!mem::replace(&mut wait.has_left_waker, true)).then_some(waker);
         match &wait.awaited {
             Awaited::Flight(flight) => flight.poll(waker).map(drop),
-            Awaited::Scope if self.router.owed.scope().is_some() => Poll::Ready(()),
-            Awaited::Scope => Poll::Pending,
+            Awaited::Answers if self.router.has_answers() => Poll::Ready(()),
+            Awaited::Answers => Poll::Pending,
         }
     }
 
@@ -116,8 +116,8 @@ impl Conversation {
         };
         let mut answered_bytes = 0;
         match wait.awaited {
-            Awaited::Scope if self.router.owed.scope().is_some() => {}
-            Awaited::Scope => self.waits_left = 0,
+            Awaited::Answers if self.router.has_answers() => {}
+            Awaited::Answers => self.waits_left = 0,
             // The entry was good when this read came, whatever has become of it since.
             Awaited::Flight(flight) => match flight.poll(None) {
                 Poll::Ready(Some(reply)) if wait.since < reply.expires => {

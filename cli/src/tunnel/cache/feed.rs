@@ -15,6 +15,9 @@ pub(super) struct Session {
     /// From then on, they must not be answered from the cache. Each session has its own, since only
     /// its own echo shows that none of its clients has been closed.
     pub(super) fresh_until: Cell<Moment>,
+    /// Since the latest nonce.
+    pub(super) hits: Cell<u64>,
+    pub(super) misses: Cell<u64>,
 }
 
 pub(crate) struct Feed {
@@ -29,9 +32,13 @@ pub(crate) struct Feed {
 
 impl Feed {
     pub(crate) fn new(cache: Arc<Cache>, bound: Duration) -> Self {
-        let fresh_until = Cell::new(Moment::ZERO);
         Self {
-            session: Rc::new(Session { cache, fresh_until }),
+            session: Rc::new(Session {
+                cache,
+                fresh_until: Cell::default(),
+                hits: Cell::default(),
+                misses: Cell::default(),
+            }),
             bound,
             source: None,
             latest_nonce: 0,
@@ -46,6 +53,7 @@ impl Feed {
 
     /// A nonce is the moment of its sending. TLS keeps anyone but the server from echoing it.
     pub(crate) fn nonce(&mut self, now: Moment) -> [u8; 8] {
+        self.count();
         self.latest_nonce = now.as_micros().try_into().unwrap_or(0);
         self.latest_nonce.to_le_bytes()
     }
@@ -65,6 +73,11 @@ impl Feed {
     /// No more will come, although the session's clients go on.
     pub(crate) fn lose(&mut self) {
         self.set_source(Some(None));
+    }
+
+    fn count(&self) {
+        let session = &self.session;
+        (session.cache).count(session.hits.take(), session.misses.take());
     }
 
     fn follow(&mut self, record: Record<'_>) {
@@ -93,6 +106,7 @@ impl Feed {
 
 impl Drop for Feed {
     fn drop(&mut self) {
+        self.count();
         self.set_source(None);
     }
 }

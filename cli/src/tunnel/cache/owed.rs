@@ -18,12 +18,14 @@ const NOTE_MAX_BYTES: usize = 128;
 const PUSH: u8 = b'>';
 
 enum Debt {
-    /// The reply to a request with so many keys.
-    Keyed(usize),
+    /// The reply to a request with so many keys, which changes none.
+    Read(usize),
+    /// The same for one that may.
+    Write(usize),
     /// So many replies, to requests that may touch any key.
     Sweeping(usize),
     Hit(Arc<[u8]>),
-    /// Like `Keyed`, for the cache too, and with a note.
+    /// Like `Read`, for the cache too, and with a note.
     Fill(Box<Fill>, usize),
     /// A note alone.
     Scope,
@@ -43,6 +45,7 @@ pub(super) struct Owed {
     debts: VecDeque<Debt>,
     /// The keys of the debts, in their order.
     keys: VecDeque<(u64, Option<Arc<Flight>>)>,
+    writes: usize,
     sweeping: usize,
     scopes: usize,
     /// What the latest note alone has said.
@@ -64,6 +67,10 @@ impl Owed {
         self.sweeping > 0
     }
 
+    pub(super) fn is_writing(&self) -> bool {
+        self.writes > 0
+    }
+
     /// `None` while the server has yet to say.
     pub(super) fn scope(&self) -> Option<Option<Scope>> {
         (self.scopes == 0).then_some(self.scope)
@@ -80,12 +87,14 @@ impl Owed {
         })
     }
 
-    pub(super) fn add_keyed(&mut self, keys: &[u64]) {
+    pub(super) fn add_keyed(&mut self, keys: &[u64], is_write: bool) {
         if !self.has_room(keys.len()) {
             return self.add_sweeping();
         }
         self.keys.extend(keys.iter().map(|&key| (key, None)));
-        self.debts.push_back(Debt::Keyed(keys.len()));
+        self.writes += usize::from(is_write);
+        let debt = if is_write { Debt::Write } else { Debt::Read };
+        self.debts.push_back(debt(keys.len()));
     }
 
     pub(super) fn add_sweeping(&mut self) {
@@ -162,7 +171,11 @@ impl Owed {
             Some(Debt::Fill(fill, _)) if fill.is_answered => return Err(Malformed),
             Some(Debt::Fill(fill, _)) => fill.take(piece, is_error, is_last),
             _ if !is_last => {}
-            Some(&mut Debt::Keyed(keys)) => self.settle(keys),
+            Some(&mut Debt::Read(keys)) => self.settle(keys),
+            Some(&mut Debt::Write(keys)) => {
+                self.writes -= 1;
+                self.settle(keys);
+            }
             Some(Debt::Sweeping(count)) => {
                 (*count, self.sweeping) = (*count - 1, self.sweeping - 1);
                 if *count == 0 {

@@ -29,8 +29,17 @@ const EMPTY_REQUEST: &[u8] = b"*0\r\n";
 
 /// What a request must wait for.
 pub(super) enum Awaited {
-    Scope,
+    /// Its client's scope, and the replies to its writes.
+    Answers,
     Flight(Arc<Flight>),
+}
+
+/// What becomes of a cacheable read.
+enum Choice {
+    Answer(Reply),
+    Wait(Awaited),
+    Fill(Fill),
+    Send,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -96,43 +105,25 @@ impl Router {
                 self.keys.push(self.session.cache.hash(key));
             }
         });
-        let conduct = match conduct {
-            Conduct::Cacheable | Conduct::Keyed if self.keys.len() > KEYS_MAX => Conduct::Sweeping,
-            conduct => conduct,
+        let conduct = match self.keys.len() > KEYS_MAX {
+            true => Conduct::Sweeping,
+            false => conduct,
         };
-        if conduct == Conduct::Cacheable && self.may_look(request, now, replies) {
-            if self.standing == Standing::Unknown {
-                self.ask_for_scope();
-            }
-            match self.owed.scope() {
-                None if may_wait => return Some(Awaited::Scope),
-                Some(Some(scope)) if self.standing == Standing::Asked => {
-                    let (cache, keys) = (&self.session.cache, &self.keys);
-                    let hash = cache.hash((scope, request));
-                    let read = Read {
-                        scope,
-                        request,
-                        hash,
-                        keys,
-                    };
-                    let advice = match self.owed.earlier(keys) {
-                        Earlier::Nothing => cache.advise(read, None, now),
-                        Earlier::Flight(own) => cache.advise(read, Some(own), now),
-                        Earlier::Other => Advice::Pass,
-                    };
-                    match advice {
-                        Advice::Hit(reply) => return self.answer(reply, now, replies),
-                        Advice::Join(flight) if may_wait => return Some(Awaited::Flight(flight)),
-                        Advice::Lead(flight) => {
-                            self.owed.add_fill(Fill::new(cache, flight, scope), keys);
-                            encode(&mut self.outgoing, READ, words.iter());
-                            self.last_sent = now;
-                            return None;
-                        }
-                        Advice::Join(_) | Advice::Pass => {}
-                    }
+        if conduct == Conduct::Cacheable {
+            match self.choose(request, now, replies) {
+                Choice::Answer(reply) => {
+                    self.answer(reply, now, replies);
+                    return None;
                 }
-                _ => {}
+                Choice::Wait(awaited) if may_wait => return Some(awaited),
+                Choice::Fill(fill) => {
+                    self.session.misses.update(|count| count + 1);
+                    self.owed.add_fill(fill, &self.keys);
+                    encode(&mut self.outgoing, READ, words.iter());
+                    self.last_sent = now;
+                    return None;
+                }
+                Choice::Wait(_) | Choice::Send => self.session.misses.update(|count| count + 1),
             }
         }
         self.outgoing.extend(request);
@@ -141,18 +132,54 @@ impl Router {
         None
     }
 
-    pub(super) fn answer(
-        &mut self,
-        reply: Reply,
-        now: Moment,
-        replies: &mut VecDeque<u8>,
-    ) -> Option<Awaited> {
+    pub(super) fn answer(&mut self, reply: Reply, now: Moment, replies: &mut VecDeque<u8>) {
+        self.session.hits.update(|count| count + 1);
         self.owed.add_hit(reply, replies);
         if now.saturating_sub(self.last_sent) >= SILENCE_MAX {
             self.outgoing.extend(EMPTY_REQUEST);
             self.last_sent = now;
         }
-        None
+    }
+
+    pub(super) fn has_answers(&self) -> bool {
+        self.owed.scope().is_some() && !self.owed.is_writing()
+    }
+
+    fn choose(&mut self, request: &[u8], now: Moment, replies: &VecDeque<u8>) -> Choice {
+        if !self.may_look(request, now, replies) {
+            return Choice::Send;
+        }
+        if self.standing == Standing::Unknown {
+            self.ask_for_scope();
+        }
+        let scope = match self.owed.scope() {
+            None => return Choice::Wait(Awaited::Answers),
+            Some(Some(scope)) if self.standing == Standing::Asked => scope,
+            Some(_) => return Choice::Send,
+        };
+        let (cache, keys) = (&self.session.cache, &self.keys);
+        let own = match self.owed.earlier(keys) {
+            Earlier::Nothing => None,
+            Earlier::Flight(own) => Some(own),
+            Earlier::Other => return Choice::Send,
+        };
+        let hash = cache.hash((scope, request));
+        let read = Read {
+            scope,
+            request,
+            hash,
+            keys,
+        };
+        match cache.advise(read, own, now) {
+            // A write may take a lock that guards this key, or serve a client that changes it.
+            Advice::Hit(_) | Advice::Join(_) if self.owed.is_writing() => {
+                Choice::Wait(Awaited::Answers)
+            }
+            Advice::Hit(reply) => Choice::Answer(reply),
+            Advice::Join(flight) => Choice::Wait(Awaited::Flight(flight)),
+            Advice::Lead(flight) => Choice::Fill(Fill::new(cache, flight, scope)),
+            Advice::Pass => Choice::Send,
+        }
     }
 
     fn may_look(&self, request: &[u8], now: Moment, replies: &VecDeque<u8>) -> bool {
@@ -166,14 +193,15 @@ impl Router {
 
     fn expect_reply(&mut self, conduct: Conduct) {
         match conduct {
-            Conduct::Cacheable | Conduct::Keyed => self.owed.add_keyed(&self.keys),
+            Conduct::Cacheable | Conduct::Reading => self.owed.add_keyed(&self.keys, false),
+            Conduct::Writing => self.owed.add_keyed(&self.keys, true),
             Conduct::Sweeping => self.owed.add_sweeping(),
             Conduct::Transacting => {
                 self.owed.add_sweeping();
                 self.standing = Standing::Transacting;
             }
             Conduct::Rescoping => {
-                self.owed.add_keyed(&[]);
+                self.owed.add_keyed(&[], false);
                 self.ask_for_scope();
             }
             Conduct::Concluding => {

@@ -33,6 +33,8 @@ pub(crate) struct Cache {
     state: Mutex<State>,
     arriving_bytes: AtomicUsize,
     arriving_max_bytes: usize,
+    /// The hits and the misses that have yet to be logged.
+    outcomes: Mutex<[u64; 2]>,
 }
 
 struct State {
@@ -43,8 +45,6 @@ struct State {
     is_usable: bool,
     /// The number of the latest invalidation. Every session brings each, and the first counts.
     applied: u64,
-    hits: u64,
-    misses: u64,
 }
 
 impl Cache {
@@ -57,23 +57,27 @@ impl Cache {
                 sources: Vec::new(),
                 is_usable: false,
                 applied: 0,
-                hits: 0,
-                misses: 0,
             }),
             arriving_bytes: AtomicUsize::new(0),
             arriving_max_bytes,
+            outcomes: Mutex::default(),
         }
     }
 
     /// The hits and the misses since the last call, and the bytes in use.
     pub(crate) fn take_figures(&self) -> (u64, u64, usize) {
-        let state = &mut *self.state.lock();
-        let [hits, misses] = [&mut state.hits, &mut state.misses].map(std::mem::take);
+        let [hits, misses] = std::mem::take(&mut *self.outcomes.lock());
+        let table_bytes = self.state.lock().table.bytes();
         (
             hits,
             misses,
-            state.table.bytes() + self.arriving_bytes.load(Relaxed),
+            table_bytes + self.arriving_bytes.load(Relaxed),
         )
+    }
+
+    pub(super) fn count(&self, hits: u64, misses: u64) {
+        let mut outcomes = self.outcomes.lock();
+        *outcomes = [outcomes[0] + hits, outcomes[1] + misses];
     }
 
     pub(super) fn hash(&self, value: impl Hash) -> u64 {
@@ -82,13 +86,7 @@ impl Cache {
 
     /// A client with a flight of its `own` for one of these keys must see nothing older than that.
     pub(super) fn advise(&self, read: Read<'_>, own: Option<&Arc<Flight>>, now: Moment) -> Advice {
-        let state = &mut *self.state.lock();
-        let advice = state.advise(read, own, now);
-        match advice {
-            Advice::Hit(_) | Advice::Join(_) => state.hits += 1,
-            Advice::Lead(_) | Advice::Pass => state.misses += 1,
-        }
-        advice
+        self.state.lock().advise(read, own, now)
     }
 
     /// Ends a flight. If it `is_contested`, its reply is good only if its entry still is.

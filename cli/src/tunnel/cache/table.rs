@@ -21,6 +21,7 @@ const DOOR_SLOTS_MAX: usize = 1 << 24;
 const SLOT_BYTES: usize = 11;
 /// While a table doubles, its old and its new form both exist.
 const GROWTH_FACTOR: usize = 3;
+const SPARSE_FACTOR: usize = 4;
 const ARC_BYTES: usize = 2 * size_of::<usize>();
 
 /// One client's request, with the hashes of the whole and of each key.
@@ -69,10 +70,14 @@ pub(super) struct Table {
 
 impl Entry {
     pub(super) fn content(&self) -> &Content {
-        match self.keys.iter().any(|key| key.is_stale.load(Relaxed)) {
+        match self.is_stale() {
             true => &Content::Nothing,
             false => &self.content,
         }
+    }
+
+    fn is_stale(&self) -> bool {
+        self.keys.iter().any(|key| key.is_stale.load(Relaxed))
     }
 
     fn bytes(&self) -> usize {
@@ -158,23 +163,27 @@ impl Table {
         });
         self.entry_bytes += entry.bytes();
         self.entries.insert_unique(read.hash, entry, |it| it.hash);
-        // Removals lower a table's capacity, but not its size.
-        let slots = self.entries.capacity() + self.keys.capacity() + self.ring.capacity();
-        self.index_bytes = self.index_bytes.max(slots * SLOT_BYTES * GROWTH_FACTOR);
         self.make_room();
     }
 
     /// Fills the entry that awaits this flight. Returns false if it is stale or gone.
     pub(super) fn fill(&mut self, flight: &Arc<Flight>, content: Content) -> bool {
-        let awaits = |entry: &Entry| matches!(entry.content(), Content::Awaited(it) if Arc::ptr_eq(it, flight));
+        let awaits = |entry: &Entry| matches!(&entry.content, Content::Awaited(it) if Arc::ptr_eq(it, flight));
         let Some(entry) = self.entries.find_mut(flight.hash, |entry| awaits(entry)) else {
             return false;
         };
+        // A stale one lets go of the flight too, which is about to hold the reply.
+        let is_current = !entry.is_stale();
         self.entry_bytes -= entry.bytes();
+        let (content, keys) = match content {
+            Content::Reply(_) | Content::TooLarge if is_current => (content, Box::default()),
+            _ => (Content::Nothing, std::mem::take(&mut entry.keys)),
+        };
         entry.content = content;
         self.entry_bytes += entry.bytes();
+        self.release(keys);
         self.make_room();
-        true
+        is_current
     }
 
     fn key(&mut self, hash: u64) -> Arc<Key> {
@@ -190,6 +199,7 @@ impl Table {
 
     /// Each step evicts an entry or spends one of its uses, so this ends.
     fn make_room(&mut self) {
+        self.weigh_index();
         let room_bytes = self.limit_bytes - self.door_slots() * size_of::<u16>();
         while self.entry_bytes + self.index_bytes > room_bytes
             && let Some(hash) = self.ring.pop_front()
@@ -210,14 +220,32 @@ impl Table {
         let found = self.entries.find_entry(hash, |entry| entry.hash == hash);
         let (entry, _) = found.ok()?.remove();
         self.entry_bytes -= entry.bytes();
-        for key in entry.keys {
+        self.release(entry.keys);
+        Some(entry.uses)
+    }
+
+    fn release(&mut self, keys: Box<[Arc<Key>]>) {
+        for key in keys {
             if Arc::strong_count(&key) == 2
                 && let Ok(unused) = self.keys.find_entry(key.hash, |it| Arc::ptr_eq(it, &key))
             {
                 unused.remove();
             }
         }
-        Some(entry.uses)
+    }
+
+    /// Removals lower a table's capacity but not its size, so the figure falls only by shrinking.
+    fn weigh_index(&mut self) {
+        let bytes = |slots: usize| slots * SLOT_BYTES * GROWTH_FACTOR;
+        let used_slots = self.entries.len() + self.keys.len() + self.ring.len();
+        if bytes(used_slots) * SPARSE_FACTOR < self.index_bytes {
+            self.entries.shrink_to_fit(|entry| entry.hash);
+            self.keys.shrink_to_fit(|key| key.hash);
+            self.ring.shrink_to_fit();
+            self.index_bytes = 0;
+        }
+        let slots = self.entries.capacity() + self.keys.capacity() + self.ring.capacity();
+        self.index_bytes = self.index_bytes.max(bytes(slots));
     }
 
     fn door_slots(&self) -> usize {

@@ -11,7 +11,7 @@ use crate::local_reply::Reply;
 use crate::requests::{Request, TYPES, USAGES, Usage, Writer};
 use crate::rig::Rig;
 
-const REQUESTS_MAX: usize = 48;
+pub(super) const REQUESTS_MAX: usize = 48;
 
 /// One small key for each of [`TYPES`].
 const SET_UP: &[u8] = b"SET string 10
@@ -31,8 +31,7 @@ const SET_UP: &[u8] = b"SET string 10
 /// Commands on keys. Each gets one whole reply or blocks, an error changes nothing, and no
 /// collection is left empty.
 pub(super) fn on_data(input: &[u8]) -> Verdict {
-    let is_on_data = |usage: &&Usage| usage.group == "generic" || TYPES.contains(&usage.group);
-    let usages = Vec::from_iter(USAGES.iter().filter(is_on_data));
+    let usages = usages_on_data();
     let (mut rig, mut writer) = (filled_rig(), Writer::new(input));
     let (mut owner, mut blocked, mut is_accepted) = (rig.connect_owner(), Vec::new(), false);
     for _ in 0..REQUESTS_MAX {
@@ -117,7 +116,12 @@ pub(super) fn seeds() -> Vec<Vec<u8>> {
     Vec::from_iter((0..100).map(|_| bytes.by_ref().take(200).collect()))
 }
 
-fn filled_rig() -> Rig {
+pub(super) fn usages_on_data() -> Vec<&'static Usage> {
+    let is_on_data = |usage: &&Usage| usage.group == "generic" || TYPES.contains(&usage.group);
+    Vec::from_iter(USAGES.iter().filter(is_on_data))
+}
+
+pub(super) fn filled_rig() -> Rig {
     let mut rig = Rig::new();
     let mut client = rig.connect();
     rig.feed(&mut client, SET_UP);
@@ -126,7 +130,7 @@ fn filled_rig() -> Rig {
     rig
 }
 
-fn pass_time(rig: &mut Rig, choices: &mut Choices<'_>) {
+pub(super) fn pass_time(rig: &mut Rig, choices: &mut Choices<'_>) {
     match choices.below(16) {
         13 => rig.pass(Duration::from_millis(2)),
         14 => rig.pass(Duration::from_secs(2)),

@@ -1,6 +1,7 @@
 //! Each target's body and seeds.
 
 mod attestation;
+mod cache;
 mod cluster;
 mod commands;
 mod configuration;
@@ -22,6 +23,8 @@ pub const TARGETS: &[Target] = &[
     target("attestation_chains", attestation::chain, attestation::chain_seeds, 200),
     target("attestation_documents", attestation::document, attestation::document_seeds, 500),
     target("attestation_policies", attestation::policy, attestation::policy_seeds, 1000),
+    target("cache_bytes", cache::bytes, cache::byte_seeds, 1000),
+    target("cache_reads", cache::reads_stay_true, commands::seeds, 100),
     target("cluster_maps", cluster::map, cluster::map_seeds, 300),
     target("cluster_memberships", cluster::membership, cluster::membership_seeds, 300),
     target("commands", commands::on_data, commands::seeds, 100),
