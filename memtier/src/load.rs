@@ -9,8 +9,9 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail, ensure};
 use serde_json::Value;
 use tempfile::NamedTempFile;
-use vsockv_tests::Process;
 use vsockv_tests::programs::{find_tool, output_of};
+use vsockv_tests::tls::Pinned;
+use vsockv_tests::{Address, Process};
 
 use crate::deployment::Deployment;
 use crate::workload::{COMMON_FLAGS, Workload};
@@ -25,6 +26,8 @@ const TROUBLE_WORDS: [&str; 3] = ["error", "dropped", "failed"];
 pub(crate) struct Totals {
     /// Of the whole run.
     pub(crate) operations: f64,
+    /// The GETs among them.
+    pub(crate) reads: f64,
     /// Of the seconds that count.
     pub(crate) operations_per_second: f64,
     pub(crate) p50_milliseconds: f64,
@@ -60,20 +63,24 @@ impl Memtier {
         workload: Workload,
         counted: Range<u64>,
     ) -> Result<Totals> {
+        self.run_at(stack.address(), stack.ca(), workload.flags(), counted)
+    }
+
+    /// Like [`Self::run`], with any flags.
+    pub(crate) fn run_at(
+        &self,
+        address: &Address,
+        ca: Option<&Pinned>,
+        flags: &str,
+        counted: Range<u64>,
+    ) -> Result<Totals> {
         let json = NamedTempFile::new()?;
         let mut command = Command::new(&self.path);
-        command.args([
-            "-s",
-            "127.0.0.1",
-            "-p",
-            &stack.address().port()?.to_string(),
-        ]);
-        if let Some(ca) = stack.ca() {
+        command.args(["-s", "127.0.0.1", "-p", &address.port()?.to_string()]);
+        if let Some(ca) = ca {
             command.args(["--tls", "--cacert"]).arg(ca.path());
         }
-        command
-            .args(COMMON_FLAGS.split(' '))
-            .args(workload.flags().split(' '));
+        command.args(COMMON_FLAGS.split(' ')).args(flags.split(' '));
         command.args(["--test-time", &counted.end.to_string()]);
         command.args(["--hide-histogram", "--print-percentiles", "50,99"]);
         command.arg("--json-out-file").arg(json.path());
@@ -116,6 +123,7 @@ fn parse_totals(json: &str, counted: Range<u64>) -> Result<Totals> {
     ensure!(replies > 0.0, "memtier_benchmark counted no reply in time");
     Ok(Totals {
         operations: number("Totals/Count")?,
+        reads: number("Gets/Count").unwrap_or(0.0),
         operations_per_second: replies / seconds as f64,
         p50_milliseconds: number("Totals/Percentile Latencies/p50.00")?,
         p99_milliseconds: number("Totals/Percentile Latencies/p99.00")?,
@@ -137,6 +145,7 @@ mod tests {
     fn the_rate_leaves_out_the_warm_up_and_late_replies_but_not_a_silent_second() {
         let expected = Totals {
             operations: 900.0,
+            reads: 7.0,
             operations_per_second: 420.0,
             p50_milliseconds: 0.25,
             p99_milliseconds: 4.5,

@@ -14,10 +14,12 @@
 //! | `stalls` | measures one client's waits while another frees or adds much |
 //! | `soak` | runs a mixed load, and judges whether anything leaks |
 //! | `storage` | counts what kills lose, and measures the log and snapshots |
+//! | `cache` | compares the tunnel without and with its cache |
 //! | `pipeline` | a lean client for the modes that write millions of keys |
 //! | `report` | writes the tables and the chart |
 
 mod affinity;
+mod cache;
 mod collections;
 mod commands;
 mod deployment;
@@ -82,6 +84,7 @@ fn run(mode: Mode) -> Result<()> {
         Mode::Kills(plan) => storage::run_kills(&plan),
         Mode::Logging(plan) => storage::logging::run(&plan),
         Mode::Snapshots(plan) => storage::snapshots::run(&plan),
+        Mode::Cache(plan) => cache::run(&plan),
         Mode::HybridRelay => relay::become_hybrid_relay(),
     }
 }

@@ -143,6 +143,7 @@ mod tests {
         };
         let totals = Totals {
             operations: 800.0,
+            reads: 0.0,
             operations_per_second: 200.0,
             p50_milliseconds: 1.0,
             p99_milliseconds: 3.0,

@@ -9,6 +9,7 @@ use vsockv_tests::address::LISTENING;
 use vsockv_tests::guest::{Daemon, Guest, GuestConfig, quote};
 use vsockv_tests::peer::{IN_MEMORY, READY};
 use vsockv_tests::server::flag_value;
+use vsockv_tests::tls::Simulation;
 use vsockv_tests::{Address, PeerKind, Program, Shim, wait_until};
 
 use super::relay::{self, Relay};
@@ -19,6 +20,8 @@ const MEMORY_MEBIBYTES: u32 = 2048;
 const BASELINE_SERVER: &str = "baseline-server";
 const VSOCK_PORT: u32 = 6379;
 const REDIS_PORT: u16 = 6379;
+/// In the guest.
+const ATTESTER_FOLDER: &str = "/tmp/attester";
 
 pub(crate) struct Emulated<'a> {
     server: &'a ServerFlags,
@@ -69,6 +72,19 @@ impl<'a> Emulated<'a> {
             shim_flags,
             _folder: folder,
         })
+    }
+
+    /// Starts vsockv with a simulated attester, whose root and image `trust` then holds.
+    pub(crate) fn deploy_attesting(&self, trust: &Simulation) -> Result<Box<dyn Deployment + '_>> {
+        let program = format!("vsockv-server --attestation simulated:{ATTESTER_FOLDER}");
+        let stack = self
+            .server
+            .launch(Contender::Vsockv, || self.deploy_vsockv(&program))?;
+        for file in ["root.pem", "pcr0"] {
+            let content = self.guest.run(&format!("cat {ATTESTER_FOLDER}/{file}"))?;
+            fs::write(trust.path(file), content)?;
+        }
+        Ok(Box::new(stack))
     }
 
     fn spawn(&self, command: &str, flags: &[&str]) -> Result<Daemon<'_>> {

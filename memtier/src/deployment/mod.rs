@@ -151,7 +151,7 @@ pub(crate) struct CpuTimes {
     pub(crate) outside: Option<Duration>,
 }
 
-fn check_no_link_was_lost(dialer: &Process) -> Result<()> {
+pub(crate) fn check_no_link_was_lost(dialer: &Process) -> Result<()> {
     match dialer.log_lines(LINK_DOWN)?.first() {
         Some(line) => bail!("a link was lost: {line}"),
         None => Ok(()),

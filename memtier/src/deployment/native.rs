@@ -52,6 +52,11 @@ impl<'a> Native<'a> {
         Self { settings, ..self }
     }
 
+    /// The load's CPU, and the stack's.
+    pub(crate) fn cpus(&self) -> (usize, usize) {
+        (self.load_cpu, self.stack_cpu)
+    }
+
     /// Starts a stack that may use every CPU. `settings` are flags that every server knows.
     pub(crate) fn start(
         &self,

@@ -1,5 +1,6 @@
 //! The command line.
 
+mod cache;
 mod pressure;
 mod storage;
 
@@ -12,6 +13,7 @@ use clap::{Args, Parser, Subcommand, ValueEnum};
 use vsockv_tests::programs::Variant;
 use vsockv_tests::{Process, speculation};
 
+pub(crate) use self::cache::CachePlan;
 pub(crate) use self::pressure::{EvictionPlan, SoakPlan, StallsPlan};
 pub(crate) use self::storage::{KillsPlan, LoggingPlan, SnapshotsPlan};
 use crate::collections::DataType;
@@ -75,6 +77,8 @@ pub(crate) enum Mode {
     Logging(LoggingPlan),
     /// Measure the times to save and to load, and the memory that a snapshot adds under writes
     Snapshots(SnapshotsPlan),
+    /// Compare the tunnel without and with its cache, natively and with the server in a guest
+    Cache(CachePlan),
     #[command(name = relay::HYBRID_SUBCOMMAND, hide = true)]
     HybridRelay,
 }

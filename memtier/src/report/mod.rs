@@ -1,5 +1,6 @@
 //! Writes what was measured, with how and where.
 
+mod cache;
 mod chart;
 mod collections;
 mod commands;
@@ -20,6 +21,7 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use vsockv_tests::programs::target_folder;
 
+pub(crate) use self::cache::write_cache;
 pub(crate) use self::eviction::write_eviction;
 pub(crate) use self::format::whole;
 pub(crate) use self::setting::software;
