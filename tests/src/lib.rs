@@ -12,7 +12,7 @@
 //! | [`transcript`] | plays and records requests with their exact replies |
 //! | [`model`] | compares long runs of requests with Redis |
 //! | [`tls`] | attests a server, makes certificates, and pins a CA |
-//! | [`relay`] | stands between two of them, and records or changes what passes |
+//! | [`relay`] | stands between two of them, and records, changes or delays what passes |
 //! | [`impostor`] | poses as a server, and reports what it was told |
 //! | [`kms`] | stands in for AWS KMS and the metadata service, on loopback |
 //! | [`guest`] | boots an emulated Linux guest that has real `AF_VSOCK` |

@@ -1,9 +1,10 @@
-//! A relay on loopback that records what passes through it, and may change it.
+//! A relay on loopback that records what passes through it, and may change or delay it.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, Shutdown, TcpListener};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use socket2::Socket;
@@ -11,6 +12,8 @@ use socket2::Socket;
 use crate::address::Address;
 
 const READ_BYTES: usize = 64 * 1024;
+/// How often bytes that wait look whether their delay is over, or has changed.
+const DELAY_STEP: Duration = Duration::from_millis(1);
 
 /// Which way bytes are going.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -35,12 +38,15 @@ type Plan = (Damage, usize);
 
 type Change = Box<dyn FnOnce(&mut Vec<u8>) + Send>;
 
+type Delay = Box<dyn Fn(usize) -> Duration + Send>;
+
 struct State {
     upstream: Address,
     seen: [Vec<u8>; 2],
     next_change: [Option<Change>; 2],
     next_plan: [Option<Plan>; 2],
     has_damaged: bool,
+    delay: Delay,
 }
 
 /// A running relay. It serves until the process ends.
@@ -61,14 +67,15 @@ impl Relay {
                 next_change: Default::default(),
                 next_plan: Default::default(),
                 has_damaged: false,
+                delay: Box::new(|_| Duration::ZERO),
             })),
         };
         let state = Arc::clone(&relay.state);
         thread::spawn(move || {
-            for near in listener.incoming().flatten() {
+            for (number, near) in listener.incoming().flatten().enumerate() {
                 let upstream = lock(&state).upstream.clone();
                 // The connection is dropped, which is what its client should see.
-                let _ = join(near.into(), &upstream, &state);
+                let _ = join(near.into(), &upstream, number, &state);
             }
         });
         Ok(relay)
@@ -104,13 +111,29 @@ impl Relay {
         (state.next_plan[direction as usize], state.has_damaged) = (Some((damage, offset)), false);
     }
 
-    /// Whether that byte has come.
+    /// Keeps each read from upstream waiting, those that wait already included. `delay` gives the
+    /// time from the number of the connection, counted from zero.
+    pub fn delay_down(&self, delay: impl Fn(usize) -> Duration + Send + 'static) {
+        lock(&self.state).delay = Box::new(delay);
+    }
+
+    /// Passes nothing more from upstream, until [`Self::release`].
+    pub fn hold_back(&self) {
+        self.delay_down(|_| Duration::MAX);
+    }
+
+    /// Ends every delay.
+    pub fn release(&self) {
+        self.delay_down(|_| Duration::ZERO);
+    }
+
+    /// Whether the damaged byte has come.
     pub fn has_damaged(&self) -> bool {
         lock(&self.state).has_damaged
     }
 }
 
-fn join(near: Socket, upstream: &Address, state: &Arc<Mutex<State>>) -> Result<()> {
+fn join(near: Socket, upstream: &Address, number: usize, state: &Arc<Mutex<State>>) -> Result<()> {
     let far = upstream.connect()?;
     near.set_tcp_nodelay(true)?;
     far.set_read_timeout(None)?;
@@ -123,7 +146,7 @@ fn join(near: Socket, upstream: &Address, state: &Arc<Mutex<State>>) -> Result<(
             lock(state).next_plan[direction as usize].take(),
             Arc::clone(state),
         );
-        thread::spawn(move || copy(&from, &to, direction, plan, &state));
+        thread::spawn(move || copy(&from, &to, (direction, number), plan, &state));
     }
     Ok(())
 }
@@ -131,12 +154,16 @@ fn join(near: Socket, upstream: &Address, state: &Arc<Mutex<State>>) -> Result<(
 fn copy(
     mut from: &Socket,
     mut to: &Socket,
-    direction: Direction,
+    (direction, number): (Direction, usize),
     plan: Option<Plan>,
     state: &Mutex<State>,
 ) {
     let (mut buffer, mut passed) = (vec![0; READ_BYTES], 0);
     while let Ok(count @ 1..) = from.read(&mut buffer) {
+        let arrival = Instant::now();
+        while direction == Direction::Down && arrival.elapsed() < (lock(state).delay)(number) {
+            thread::sleep(DELAY_STEP);
+        }
         let mut bytes = buffer[..count].to_vec();
         let mut state = lock(state);
         state.seen[direction as usize].extend(&bytes);
