@@ -2,6 +2,7 @@
 //!
 //! A boot takes several seconds, so each test boots one guest and makes many checks in it.
 
+mod cluster;
 mod device;
 mod library;
 mod loopback;
