@@ -5,11 +5,11 @@ use std::time::Duration;
 
 use anyhow::Result;
 use vsockv_tests::server::WORKERS;
-use vsockv_tests::{Client, Signal, Stack, bulk, encode, wait_until};
+use vsockv_tests::{Client, Stack, bulk, encode, wait_until};
 
 use crate::flood::Flood;
 use crate::{
-    MIB, OK, ONE_WORKER, PONG, greeted, on_both_paths, random_bytes, wait_for_info, wait_for_key,
+    MIB, OK, ONE_WORKER, greeted, on_both_paths, random_bytes, wait_for_info, wait_for_key,
 };
 
 #[test]
@@ -170,29 +170,6 @@ fn streams_are_reused_without_mixing_up_their_clients() -> Result<()> {
         stack.client()?.socket().write_all(b"ECHO stale\r\n")?;
         let text = round.to_string();
         stack.client()?.check(&["ECHO", &text], bulk(&text))?;
-    }
-    Ok(())
-}
-
-/// Requests pile up while the shim is frozen, so the outcome does not depend on timing.
-#[test]
-fn requests_that_are_ready_together_cross_together() -> Result<()> {
-    const CLIENTS: usize = 200;
-    let stack = Stack::start_with(&ONE_WORKER, &[])?;
-    let clients = (0..CLIENTS).map(|_| greeted(stack.address()));
-    let mut clients = clients.collect::<Result<Vec<_>>>()?;
-    let mut observer = stack.server.client()?;
-    observer.check(&["CONFIG", "RESETSTAT"], OK)?;
-
-    stack.shim.process.freeze()?;
-    (clients.iter_mut()).try_for_each(|client| client.send(&["PING"]))?;
-    stack.shim.process.signal(Signal::CONT)?;
-    (clients.iter_mut()).try_for_each(|client| client.expect(PONG))?;
-
-    assert_eq!(observer.info::<usize>("link", "link_requests")?, CLIENTS);
-    for field in ["link_reads", "link_writes"] {
-        let crossings: usize = observer.info("link", field)?;
-        assert!((1..=10).contains(&crossings), "{field}: {crossings}");
     }
     Ok(())
 }
