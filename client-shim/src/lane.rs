@@ -103,6 +103,11 @@ impl Lane {
         self.status.borrow().clone()
     }
 
+    /// Before the shim stops, only a panic ends its thread.
+    pub(crate) fn has_ended(&self) -> bool {
+        self.inbox.is_closed()
+    }
+
     pub(crate) async fn first_attempt(&mut self) {
         let _ = self.status.wait_for(|s| *s != Status::Starting).await;
     }

@@ -4,8 +4,8 @@
 //! files, and its own limits. Routes have in common the process's descriptors, which `share`
 //! divides, the log, for which none of them waits, and the listener for metrics.
 
+use std::future::pending;
 use std::io;
-use std::pin::pin;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,7 +15,7 @@ use tokio::time::{sleep, timeout};
 use tracing::{error, warn};
 use vsockv_link::{log, spawn_runtime};
 
-use crate::config::Config;
+use crate::config::{Config, ROUTES_MAX};
 use crate::lane::stopped;
 use crate::metrics::{Board, Endpoint};
 use crate::share::Share;
@@ -28,7 +28,6 @@ const STRAGGLER_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Routes that are starting or serving. Dropping this stops them.
 pub struct Routes {
-    count: usize,
     /// Whether each route's first attempt has succeeded. It closes once all have made theirs.
     first_attempts: mpsc::Receiver<bool>,
     /// Each route holds a receiver for as long as it runs.
@@ -40,13 +39,13 @@ pub struct Routes {
 impl Routes {
     /// Starts them, for a process that may open so many `descriptors`.
     pub fn start(config: Config, descriptors: u64) -> io::Result<Self> {
-        let (count, shares) = (config.routes.len(), divide(&config, descriptors)?);
+        let shares = divide(&config, descriptors)?;
         let boards: Vec<_> = (config.routes.iter())
             .map(|(name, _)| (Some(name.as_str().into()), Arc::<Board>::default()))
             .collect();
         let start = |address| Endpoint::start(address, boards.clone());
         let endpoint = config.common.metrics.as_ref().map(start).transpose()?;
-        let (report, first_attempts) = mpsc::channel(count);
+        let (report, first_attempts) = mpsc::channel(ROUTES_MAX);
         let (stopping, mut shutdown_timeout) = (watch::Sender::new(false), Duration::ZERO);
         let routes = config.routes.into_iter().zip(shares).zip(boards);
         for (((name, options), share), (_, board)) in routes {
@@ -64,7 +63,6 @@ impl Routes {
             })?;
         }
         Ok(Self {
-            count,
             first_attempts,
             stopping,
             shutdown_timeout,
@@ -79,17 +77,12 @@ impl Routes {
         announce: impl FnOnce(),
         stop: impl Future<Output = ()>,
     ) -> io::Result<()> {
-        let mut stop = pin!(stop);
-        let mut outcome = Ok(());
-        tokio::select! {
-            () = &mut stop => {}
-            has_failed = self.have_all_failed() => if has_failed {
-                outcome = Err(io::Error::other("no route can start; the lines above say why"));
-            } else {
-                announce();
-                stop.await;
-            },
-        }
+        let outcome = tokio::select! {
+            () = stop => Ok(()),
+            () = self.until_all_fail(announce) => {
+                Err(io::Error::other("no route can start; the lines above say why"))
+            }
+        };
         self.stopping.send_replace(true);
         let patience = self.shutdown_timeout + STRAGGLER_PATIENCE;
         if timeout(patience, self.stopping.closed()).await.is_err() {
@@ -98,15 +91,20 @@ impl Routes {
         outcome
     }
 
-    async fn have_all_failed(&mut self) -> bool {
-        let mut failures = 0;
-        let counting = async {
-            while let Some(has_started) = self.first_attempts.recv().await {
-                failures += usize::from(!has_started);
+    /// Returns only if the first attempt of every route fails.
+    async fn until_all_fail(&mut self, announce: impl FnOnce()) {
+        let first_attempts = &mut self.first_attempts;
+        loop {
+            match first_attempts.recv().await {
+                None => return,
+                Some(false) => {}
+                Some(true) => break,
             }
-        };
-        let _ = timeout(STRAGGLER_PATIENCE, counting).await;
-        failures == self.count
+        }
+        let the_rest = async { while first_attempts.recv().await.is_some() {} };
+        let _ = timeout(STRAGGLER_PATIENCE, the_rest).await;
+        announce();
+        pending().await
     }
 }
 

@@ -8,7 +8,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use tokio::sync::watch;
-use tokio::time::{Instant, timeout};
+use tokio::time::{Instant, interval, timeout};
 use tracing::{info, warn};
 use vsockv_link::{Accepted, Address, Listener, Preface};
 
@@ -20,6 +20,8 @@ use crate::share::Share;
 use crate::stalls::Allowance;
 use crate::{Bare, Route, egress};
 
+/// Between two looks for lanes that have ended.
+const SWEEP_PAUSE: Duration = Duration::from_secs(1);
 const REFUSAL_LOG_PAUSE: Duration = Duration::from_secs(1);
 
 /// What the shim does.
@@ -180,7 +182,7 @@ impl<R: Route> Lanes<R> {
     async fn take_clients(&mut self, listener: &Listener, stop: impl Future<Output = ()>) {
         let mut server = self.server.subscribe();
         server.mark_changed();
-        let mut stop = pin!(stop);
+        let (mut stop, mut sweeps) = (pin!(stop), interval(SWEEP_PAUSE));
         loop {
             tokio::select! {
                 biased;
@@ -190,6 +192,9 @@ impl<R: Route> Lanes<R> {
                         warn!("cannot start a thread for another link: {cause}");
                     }
                 }
+                _ = sweeps.tick() => if self.lanes.iter().any(Lane::has_ended) {
+                    server.mark_changed();
+                },
                 accepted = listener.accept() => match accepted {
                     Ok(client) => self.assign(client).await,
                     Err(error) => warn!("{error}"),
@@ -198,10 +203,14 @@ impl<R: Route> Lanes<R> {
         }
     }
 
+    /// Starts the lanes that are missing, and those that have ended.
     fn grow(&mut self) -> io::Result<()> {
         let for_workers = R::LINKS_FOR_WORKERS_MAX.min(self.server.borrow().workers);
         let wanted = self.options.links.max(for_workers);
-        for index in self.lanes.len()..wanted.clamp(1, self.share.links).into() {
+        for index in 0..(self.lanes.len()).max(wanted.clamp(1, self.share.links).into()) {
+            if self.lanes.get(index).is_some_and(|lane| !lane.has_ended()) {
+                continue;
+            }
             let ties = Ties {
                 server: self.server.clone(),
                 stopping: self.stopping.subscribe(),
@@ -215,7 +224,10 @@ impl<R: Route> Lanes<R> {
             let meter = self.board.lane(index);
             let (options, route) = (self.options.clone(), self.route.clone());
             let lane = Lane::spawn(index, options, route, preface, meter, ties)?;
-            self.lanes.push(lane);
+            match self.lanes.get_mut(index) {
+                Some(ended) => *ended = lane,
+                None => self.lanes.push(lane),
+            }
         }
         Ok(())
     }
@@ -225,8 +237,10 @@ impl<R: Route> Lanes<R> {
         self.board.accepted.fetch_add(1, Relaxed);
         if self.lanes.iter().map(Lane::client_count).sum::<usize>() >= self.share.clients {
             self.refusals.refuse(client);
-            return self
-                .note_refusal("--max-clients is reached; raise that, or close idle clients");
+            return self.note_refusal(match self.share.clients < self.options.max_clients {
+                true => "its share of the open files is used up; raise the limit on those",
+                false => "--max-clients is reached; raise that, or close idle clients",
+            });
         }
         let lanes = self.lanes.iter().map(|lane| (lane.status(), lane));
         let best = lanes.min_by_key(|(status, lane)| (status.rank(), lane.client_count()));

@@ -7,6 +7,7 @@
 //!   upstream vsock:16:6379
 //! ```
 
+mod claims;
 mod flags;
 mod line;
 mod section;
@@ -14,10 +15,11 @@ mod section;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use vsockv_link::Address;
 
+use self::claims::Claims;
 pub use self::flags::{CommonFlags, RouteFlags};
 use self::line::{Line, lines};
 use self::section::Section;
@@ -169,54 +171,7 @@ fn misplaced(line: &Line<'_>) -> Mistake {
             .chain(route.names())
             .collect();
         let names = names.join(", ");
+        let name = name.escape_debug();
         format!("there is no option '{name}'; write NAME VALUE, with one of: {names}")
     })
-}
-
-/// What only one route may have.
-#[derive(PartialEq)]
-enum Claim {
-    /// An address that the shim listens on or connects to. A route that led to another's listener,
-    /// or to another's server, would put its clients' data where they do not expect it.
-    Address(Address),
-    Directory(PathBuf),
-}
-
-/// Each with the line that has made it. Other spellings of one place fail when a route starts.
-#[derive(Default)]
-struct Claims(Vec<(Claim, Option<usize>)>);
-
-impl Claims {
-    fn route(&mut self, options: &Options, section: &Section<'_>) -> Result<(), Mistake> {
-        self.listener(Some(&options.listen), section.line_of("listen"))?;
-        let upstream = Claim::Address(options.upstream.clone());
-        self.add(upstream, section.line_of("upstream"))?;
-        let directory = options.directory.clone().map(Claim::Directory);
-        directory.map_or(Ok(()), |it| self.add(it, section.line_of("dir")))
-    }
-
-    fn listener(&mut self, address: Option<&Address>, line: Option<usize>) -> Result<(), Mistake> {
-        match address {
-            None | Some(Address::Tcp { port: 0, .. }) => Ok(()),
-            Some(address) => self.add(Claim::Address(address.clone()), line),
-        }
-    }
-
-    fn add(&mut self, claim: Claim, line: Option<usize>) -> Result<(), Mistake> {
-        let Some(&(_, other)) = self.0.iter().find(|(known, _)| *known == claim) else {
-            self.0.push((claim, line));
-            return Ok(());
-        };
-        let other = other.unwrap_or_default();
-        let cause = match claim {
-            Claim::Address(address) => format!(
-                "line {other} has the address {address} too; give each listener and each server its own"
-            ),
-            Claim::Directory(path) => format!(
-                "line {other} has the directory {} too; give each route its own",
-                path.display()
-            ),
-        };
-        Err(Mistake { line, cause })
-    }
 }

@@ -34,18 +34,24 @@ enum Job {
     Confirm(mpsc::Sender<()>),
 }
 
+impl Job {
+    fn run(self, mut print: impl FnMut(&str)) {
+        match self {
+            Self::Write(line, speaker) => {
+                print(&line);
+                speaker.waiting_bytes.fetch_sub(line.len(), Relaxed);
+            }
+            Self::Confirm(written) => drop(written),
+        }
+    }
+}
+
 /// From now on, no thread that has called [`speak_for`] waits for standard error.
 pub fn write_in_background() -> io::Result<()> {
-    let (queue, jobs) = mpsc::channel();
+    let (queue, jobs) = mpsc::channel::<Job>();
     thread::Builder::new().name("log".into()).spawn(|| {
         for job in jobs {
-            match job {
-                Job::Write(line, speaker) => {
-                    super::print(&line);
-                    speaker.waiting_bytes.fetch_sub(line.len(), Relaxed);
-                }
-                Job::Confirm(written) => drop(written),
-            }
+            job.run(super::print);
         }
     })?;
     QUEUE.get_or_init(|| queue);
@@ -86,9 +92,18 @@ pub(super) fn speaker() -> Option<Arc<Speaker>> {
 impl Speaker {
     /// Has `line` written, or counts it as lost. `notice` makes the line that tells of such losses.
     pub(super) fn say(self: &Arc<Self>, line: String, notice: impl FnOnce(usize) -> String) {
-        let Some(queue) = QUEUE.get() else {
-            return super::print(&line);
-        };
+        match QUEUE.get() {
+            Some(queue) => self.enqueue(queue, line, notice),
+            None => super::print(&line),
+        }
+    }
+
+    fn enqueue(
+        self: &Arc<Self>,
+        queue: &mpsc::Sender<Job>,
+        line: String,
+        notice: impl FnOnce(usize) -> String,
+    ) {
         if self.waiting_bytes.load(Relaxed) >= WAITING_MAX_BYTES {
             self.lost_lines.fetch_add(1, Relaxed);
             return;
@@ -99,5 +114,27 @@ impl Speaker {
         };
         self.waiting_bytes.fetch_add(lines.len(), Relaxed);
         let _ = queue.send(Job::Write(lines, Arc::clone(self)));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_route_whose_lines_pile_up_loses_only_its_own_and_says_how_many() {
+        let ((queue, jobs), mut log) = (mpsc::channel(), String::new());
+        let [loud, quiet] = [(); 2].map(|()| Arc::<Speaker>::default());
+        let say = |speaker: &Arc<Speaker>, line: &str| {
+            speaker.enqueue(&queue, line.into(), |lost| format!("lost {lost}; "));
+        };
+        let mut write = || (jobs.try_iter()).for_each(|job: Job| job.run(|line| log += line));
+        (0..7).for_each(|_| say(&loud, &" ".repeat(WAITING_MAX_BYTES / 4)));
+        say(&quiet, "quiet; ");
+        write();
+        say(&loud, "loud; ");
+        say(&loud, "again");
+        write();
+        assert_eq!(&log[WAITING_MAX_BYTES..], "quiet; lost 3; loud; again");
     }
 }
