@@ -12,11 +12,14 @@ ARG SETTINGS=""
 ARG CLIENT_CA=""
 # The PEM text of /kms-ca.pem, for `kms-ca-cert-file`.
 ARG KMS_CA=""
+# The text of /slots.map, for `cluster-map`.
+ARG SLOT_MAP=""
 COPY deploy/refuse-secrets /refuse-secrets
 RUN mkdir /image && cd /image \
     && printf '%s\n' "$SETTINGS" >vsockv.conf \
     && if [ -n "$CLIENT_CA" ]; then printf '%s\n' "$CLIENT_CA" >client-ca.pem; fi \
     && if [ -n "$KMS_CA" ]; then printf '%s\n' "$KMS_CA" >kms-ca.pem; fi \
+    && if [ -n "$SLOT_MAP" ]; then printf '%s\n' "$SLOT_MAP" >slots.map; fi \
     && sh /refuse-secrets ./* \
     && chmod 444 ./* && touch -d @0 ./* \
     && if [ -z "$SETTINGS" ]; then echo "No SETTINGS: this image will refuse to start."; fi

@@ -17,6 +17,7 @@ case "$tool $1" in
         SETTINGS=*) printf '%s\n' "${word#*=}" >built.conf ;;
         CLIENT_CA=*) printf '%s' "${word#*=}" >built.pem ;;
         KMS_CA=*) printf '%s' "${word#*=}" >built-kms.pem ;;
+        SLOT_MAP=*) printf '%s\n' "${word#*=}" >built.map ;;
         esac
     done
     ;;
@@ -36,6 +37,10 @@ case "$tool $1" in
 "nitro-cli terminate-enclave")
     [ "$2 $3" = "--enclave-id i-0-enc1" ]
     rm enclave
+    ;;
+"vsockv-shim --config")
+    [ "$2 $3" = "/etc/vsockv/shim.conf --check" ]
+    cat routes
     ;;
 "vsockv-shim stop")
     [ ! -e no-server ] || exit 3

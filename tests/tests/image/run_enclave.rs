@@ -2,8 +2,9 @@
 
 use std::fs;
 
-use anyhow::Result;
-use vsockv_tests::{PATIENCE, Process, Signal};
+use anyhow::{Context, Result};
+use vsockv_tests::programs::output_of;
+use vsockv_tests::{PATIENCE, Process, Program, Signal};
 
 use crate::mocks::Mocks;
 
@@ -75,6 +76,68 @@ fn an_enclave_is_ended_if_nobody_answers_and_with_failure_if_it_never_saves() ->
         assert_eq!(script.terminate()?.success(), succeeds);
         assert_eq!(script.log()?.contains("had not saved"), !succeeds);
         assert!(!mocks.path("enclave").exists());
+    }
+    Ok(())
+}
+
+/// Starts the enclave of one route of the file in docs/deployment.md.
+fn start_route(mocks: &Mocks, route: &str) -> Result<Process> {
+    let manual = include_str!("../../../docs/deployment.md");
+    let (_, rest) = (manual.split_once("# /etc/vsockv/shim.conf")).context("no example")?;
+    let (text, _) = rest.split_once("```").context("no end")?;
+    // The real shim makes the list that the mock prints, but never sees a VSOCK address.
+    fs::write(
+        mocks.path("shim.conf"),
+        text.replace("vsock:", "unix:/none/"),
+    )?;
+    let mut check = Program::Shim.command()?;
+    let routes = output_of(
+        check
+            .arg("--check")
+            .arg("--config")
+            .arg(mocks.path("shim.conf")),
+    )?;
+    fs::write(
+        mocks.path("routes"),
+        routes.replace("unix:/none/", "vsock:"),
+    )?;
+    fs::write(mocks.path("vsockv.eif"), "")?;
+    let variables = [
+        ("VSOCKV_ROUTE", route),
+        ("VSOCKV_CID", "99"),
+        ("VSOCKV_CPUS", "4"),
+    ];
+    mocks.spawn_with(&variables, "run-enclave", &["vsockv.eif"])
+}
+
+#[test]
+fn the_enclave_of_a_route_starts_and_stops_at_the_cid_that_the_shim_dials() -> Result<()> {
+    let mocks = Mocks::new()?;
+    let script = start_route(&mocks, "b")?;
+    script.wait_for_log("+ sleep")?;
+    assert!(script.terminate()?.success());
+    let calls = mocks.read("calls")?;
+    assert!(calls.contains("--enclave-cid 17 --cpu-count 4 "), "{calls}");
+    let (before, _) = calls.split_once("terminate-enclave").context("no end")?;
+    assert!(before.contains("vsockv-shim stop --upstream vsock:17:6379 "));
+    Ok(())
+}
+
+#[test]
+fn no_enclave_starts_for_a_route_that_the_shim_lacks_or_a_file_that_it_refuses() -> Result<()> {
+    for (route, is_refused, cause) in [
+        ("e", false, "needs a `route e`"),
+        (".", false, "needs a `route .`"),
+        ("a", true, "mend /etc/vsockv/shim.conf first"),
+    ] {
+        let mocks = Mocks::new()?;
+        if is_refused {
+            fs::write(mocks.path("fail---config"), "")?;
+        }
+        let script = start_route(&mocks, route)?;
+        assert!(!script.wait_for_exit(PATIENCE)?.success());
+        script.wait_for_log(cause)?;
+        assert!(!mocks.read("calls")?.contains("nitro-cli"));
     }
     Ok(())
 }

@@ -175,3 +175,26 @@ fn the_roots_for_kms_reach_the_build() -> Result<()> {
     assert_eq!(mocks.read("built-kms.pem")?, certificate);
     Ok(())
 }
+
+#[test]
+fn a_slot_map_reaches_the_build_and_places_the_node() -> Result<()> {
+    let mocks = Mocks::new()?;
+    fs::create_dir(mocks.path("site"))?;
+    let settings = "cluster-enabled yes\ncluster-map /slots.map\ncluster-myself b\n";
+    fs::write(mocks.path("site/vsockv.conf"), settings)?;
+    mocks.refuses(&["image", "site"], "site/slots.map is missing")?;
+    let map = "# Two nodes\r\na localhost:7000 0-16000\r\nb localhost:7001 16001-16383\r\n";
+    fs::write(mocks.path("site/slots.map"), map)?;
+    mocks.deploy(&["image", "site"])?;
+
+    let (built, map) = (mocks.path("built.conf"), mocks.path("built.map"));
+    let flags = [
+        built.display().to_string(),
+        format!("--cluster-map={}", map.display()),
+    ];
+    let server = Server::start_with(&[&flags[0], &flags[1]])?;
+    (server.client()?).check(&["GET", "foo"], "-MOVED 12182 localhost:7000\r\n")?;
+
+    fs::write(mocks.path("site/vsockv.conf"), "cluster-enabled yes")?;
+    mocks.refuses(&["image", "site"], "slots.map would be unused")
+}
