@@ -14,7 +14,9 @@ groups:
         for: 1m
         labels: {severity: critical}
         annotations:
-          summary: The server behind {{ $labels.instance }} is not ready; the shim's log says why.
+          summary: >-
+            The server {{ with $labels.route }}of route {{ . }} {{ end }}behind
+            {{ $labels.instance }} is not ready; the shim's log says why.
       - alert: VsockvRestarted
         expr: resets(vsockv_server_uptime_seconds[15m]) > 0
         labels: {severity: critical}

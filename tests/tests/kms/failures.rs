@@ -4,6 +4,7 @@ use anyhow::{Context, Result};
 use vsockv_tests::kms::Mishap::{
     HungUp, Internal, OtherKey, Plaintext, ShortKey, Throttled, Unavailable,
 };
+use vsockv_tests::shim::{RoutedShim, ShimRoute};
 use vsockv_tests::tls::Authority;
 use vsockv_tests::{PATIENCE, Process, Program};
 
@@ -97,6 +98,31 @@ fn the_shim_dials_only_what_is_on_its_list() -> Result<()> {
 
     let _shim = site.start_shim(&server, &[&credentials, "--allow-egress", &by_name])?;
     loaded(&server).map(drop)
+}
+
+#[test]
+fn a_route_has_neither_the_egress_nor_the_credentials_of_another() -> Result<()> {
+    let (site, folder) = (Site::new()?, tempfile::TempDir::new()?);
+    let egress = format!("allow-egress {}", site.kms.endpoint());
+    let credentials = format!("aws-credentials file:{}", site.credentials_file().display());
+    let (mut servers, mut routes) = (Vec::new(), Vec::new());
+    for (name, lines) in [
+        ("both", vec![&egress, &credentials]),
+        ("no-egress", vec![&credentials]),
+        ("no-credentials", vec![&egress]),
+    ] {
+        let server = site.start_server(&[])?;
+        let directory = format!("dir {}", folder.path().join(name).display());
+        let route = ShimRoute::new(name, server.address()).with(directory);
+        routes.push(lines.into_iter().fold(route, ShimRoute::with));
+        servers.push(server);
+    }
+    let shim = RoutedShim::start(&[], &routes)?;
+    loaded(&servers[0])?;
+    check_waiting(&servers[1], "is not on the allow-list")?;
+    check_waiting(&servers[2], "there are no AWS credentials")?;
+    let refusal = "route no-egress: cannot serve the server's request for egress";
+    shim.process.wait_for_log(refusal).map(drop)
 }
 
 #[test]

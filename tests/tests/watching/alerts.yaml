@@ -58,3 +58,23 @@ tests:
       - expr: count(count by (alertname) (ALERTS{alertstate="firing"}))
         eval_time: 30m
         exp_samples: [{labels: '{}', value: 14}]
+  # Of two routes, only the one in trouble raises alerts, and they name it.
+  - interval: 1m
+    input_series:
+      - {series: 'vsockv_shim_ready{instance="parent", route="a"}', values: 1x30}
+      - {series: 'vsockv_shim_ready{instance="parent", route="b"}', values: 0x30}
+      - {series: 'vsockv_shim_links{route="a", state="up"}', values: 40x30}
+      - {series: 'vsockv_shim_links{route="b", state="up"}', values: 1x30}
+      - {series: 'vsockv_shim_links_opened_total{route="a"}', values: 40x30}
+      - {series: 'vsockv_shim_links_opened_total{route="b"}', values: 1+1x30}
+    promql_expr_test:
+      - expr: count by (route) (ALERTS{alertstate="firing"})
+        eval_time: 30m
+        exp_samples: [{labels: '{route="b"}', value: 2}]
+    alert_rule_test:
+      - alertname: VsockvNotReady
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: {instance: parent, route: b, severity: critical}
+            exp_annotations:
+              summary: The server of route b behind parent is not ready; the shim's log says why.

@@ -9,6 +9,7 @@ use tempfile::TempDir;
 use vsockv_tests::programs::find_tool;
 use vsockv_tests::{PATIENCE, Process};
 
+use crate::routes::{BOTH_REPORT, watched_routes};
 use crate::watched;
 
 const DASHBOARD: &str = include_str!("../../../deploy/monitoring/dashboard.json");
@@ -58,6 +59,24 @@ fn the_probes_ask_for_paths_that_exist() -> Result<()> {
     Ok(())
 }
 
+#[test]
+fn the_unit_of_one_route_waits_for_that_route() -> Result<()> {
+    let (_servers, _shim, http) = watched_routes()?;
+    let unit = include_str!("../../../deploy/systemd/vsockv-enclave@.service");
+    let (_, rest) = unit.split_once("${VSOCKV_METRICS}").context("no probe")?;
+    let path = rest.lines().next().context("no path")?;
+    assert_eq!(http.get(&path.replace("%i", "c"))?.0, 404);
+    vsockv_tests::wait_until(path, || Ok(http.get(&path.replace("%i", "b"))?.0 == 200))
+}
+
+#[test]
+fn the_dashboard_keeps_routes_apart() {
+    for line in DASHBOARD.lines().filter(|line| line.contains("\"expr\"")) {
+        assert!(line.contains("{{route}}"), "{line}");
+        assert_eq!(line.matches("$route").count(), metric_names(line).len());
+    }
+}
+
 fn promtool(arguments: &[&str]) -> Result<Command> {
     let mut command = Command::new(find_tool("promtool", "install Debian's prometheus")?);
     command.args(arguments);
@@ -69,9 +88,13 @@ fn promtool(arguments: &[&str]) -> Result<Command> {
 fn promtool_accepts_the_page_the_alerts_and_the_dashboards_queries() -> Result<()> {
     let (folder, (_stack, http)) = (TempDir::new()?, watched(&[])?);
     let (page, queries) = (folder.path().join("page"), folder.path().join("queries"));
-    fs::write(&page, http.wait_for_values(&[("server_reporting", 1)])?.0)?;
-    Process::spawn_with_input(&mut promtool(&["check", "metrics"])?, File::open(page)?)?
-        .wait_for_success(PATIENCE)?;
+    let (_servers, _shim, routed) = watched_routes()?;
+    let single = http.wait_for_values(&[("server_reporting", 1)])?;
+    for text in [single.0, routed.wait_for_values(&BOTH_REPORT)?.0] {
+        fs::write(&page, text)?;
+        Process::spawn_with_input(&mut promtool(&["check", "metrics"])?, File::open(&page)?)?
+            .wait_for_success(PATIENCE)?;
+    }
 
     let cases = "tests/watching/alerts.yaml";
     Process::run(&mut promtool(&["test", "rules", cases])?, PATIENCE)?;

@@ -8,6 +8,7 @@ mod info;
 mod logs;
 mod metrics;
 mod readiness;
+mod routes;
 mod stand_in;
 mod tools;
 
@@ -15,7 +16,7 @@ use std::io::{Read, Write};
 
 use anyhow::{Context, Result, ensure};
 use vsockv_tests::address::ANY_PORT;
-use vsockv_tests::{Address, Shim, Stack, wait_until};
+use vsockv_tests::{Address, Process, Shim, Stack, wait_until};
 
 const OK: &str = "+OK\r\n";
 const PONG: &str = "+PONG\r\n";
@@ -33,7 +34,11 @@ struct Http(Address);
 
 impl Http {
     fn of(shim: &Shim) -> Result<Self> {
-        let line = shim.process.wait_for_log("serving /metrics")?;
+        Self::logged_by(&shim.process)
+    }
+
+    fn logged_by(shim: &Process) -> Result<Self> {
+        let line = shim.wait_for_log("serving /metrics")?;
         let (_, address) = line.rsplit_once(' ').context("no address")?;
         Ok(Self(address.trim_end_matches(['"', '}']).parse()?))
     }

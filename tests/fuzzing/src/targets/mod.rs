@@ -11,6 +11,7 @@ mod lua;
 mod rdb;
 mod replies;
 mod requests;
+mod routes;
 mod volume;
 
 use crate::{Target, Verdict};
@@ -47,6 +48,7 @@ pub const TARGETS: &[Target] = &[
     target("requests", requests::body, requests::seeds, 200),
     target("secret_files", attestation::secret, attestation::secret_seeds, 2000),
     target("sessions", commands::in_sessions, commands::seeds, 100),
+    target("shim_routes", routes::file, routes::seeds, 1000),
 ];
 
 const fn target(

@@ -1,0 +1,2 @@
+#![no_main]
+vsockv_fuzz::entry_point!();
