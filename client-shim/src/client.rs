@@ -1,12 +1,13 @@
 //! Moves bytes between one client's socket and its stream.
 
+use std::cell::Cell;
 use std::future::poll_fn;
 use std::io;
 use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use tokio::task::yield_now;
 use tokio::time::timeout;
@@ -16,6 +17,7 @@ use vsockv_link::{Accepted, Socket, StreamId};
 use crate::Tap;
 use crate::exchange::{Exchange, Shared};
 use crate::mailbox::{Fate, Mailbox};
+use crate::shim::REFUSAL_LOG_PAUSE;
 use crate::stalls::Ticket;
 
 /// How long a client that the server has closed may take to read its last replies.
@@ -51,9 +53,11 @@ impl<T: Tap> Client<T> {
             .inspect_err(|cause| warn!("closed a new client: {cause}"))
             .ok()?;
         let Some(mailbox) = exchange.borrow_mut().open(&accepted.endpoints) else {
-            warn!(
-                "closed a new client, as its link is full or stuck; more links (--links, or a tunnel's --sessions) carry more clients"
-            );
+            if is_warning_due() {
+                warn!(
+                    "closed a new client, as its link is full or stuck; more links (--links, or a tunnel's --sessions) carry more clients"
+                );
+            }
             return None;
         };
         Some(Self {
@@ -228,4 +232,16 @@ impl<T: Tap> Client<T> {
         });
         matches!(timeout(LAST_REPLIES_TIMEOUT, delivering).await, Ok(Ok(())))
     }
+}
+
+/// Clients retry in tight loops, so those of one link share a line of the log.
+fn is_warning_due() -> bool {
+    thread_local! {
+        static WARNED_AT: Cell<Option<Instant>> = const { Cell::new(None) };
+    }
+    let is_due = (WARNED_AT.get()).is_none_or(|at| at.elapsed() >= REFUSAL_LOG_PAUSE);
+    if is_due {
+        WARNED_AT.set(Some(Instant::now()));
+    }
+    is_due
 }

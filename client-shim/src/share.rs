@@ -12,12 +12,12 @@ const REFUSALS_MAX: usize = 1024;
 
 /// The standard streams, two runtimes, and the listener for metrics with its 64 connections.
 const PROCESS_DESCRIPTORS: usize = 96;
-/// Two runtimes, the listener, the service link, its pipes, and their files and connections.
-const ROUTE_DESCRIPTORS: usize = 56;
+/// Two runtimes, the listener, the service link, its 32 pipes, and their files and connections.
+const ROUTE_DESCRIPTORS: usize = 72;
 /// A runtime, a socket, and a lookup of the server's name.
 const LINK_DESCRIPTORS: usize = 8;
-/// With this a route has four links and 24 clients.
-const SHARE_MIN_DESCRIPTORS: usize = 128;
+/// With this a route has four links and 22 clients.
+const SHARE_MIN_DESCRIPTORS: usize = 144;
 
 /// The most that one shim holds at once, and what its process does for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -92,15 +92,15 @@ mod tests {
     #[test]
     fn shares_fit_every_limit_and_each_can_serve() {
         let wanted = [usize::MAX, 1, 16_384, 300].map(wanting);
-        assert_eq!(Share::fit(&mut wanted.clone(), 607), Err(608));
-        for limit in (608..30_000).chain([1 << 20, usize::MAX]) {
+        assert_eq!(Share::fit(&mut wanted.clone(), 671), Err(672));
+        for limit in (672..30_000).chain([1 << 20, usize::MAX]) {
             let mut shares = wanted;
             Share::fit(&mut shares, limit).unwrap();
             let used: usize = shares.iter().map(Share::descriptors).sum();
             assert!(used <= limit - PROCESS_DESCRIPTORS, "{limit}");
             for (share, wanted) in shares.iter().zip(wanted) {
                 assert!(share.links >= 4 && share.refusals >= 16, "{limit}");
-                assert!(share.clients >= wanted.clients.min(24), "{limit}");
+                assert!(share.clients >= wanted.clients.min(22), "{limit}");
             }
         }
     }
@@ -109,6 +109,6 @@ mod tests {
     fn what_one_does_not_need_goes_to_the_other() {
         let mut shares = [wanting(100_000), wanting(100)];
         Share::fit(&mut shares, 65_536).unwrap();
-        assert_eq!(shares, [wanting(59_084), wanting(100)]);
+        assert_eq!(shares, [wanting(59_052), wanting(100)]);
     }
 }

@@ -22,7 +22,7 @@ use crate::{Bare, Route, egress};
 
 /// Between two looks for lanes that have ended.
 const SWEEP_PAUSE: Duration = Duration::from_secs(1);
-const REFUSAL_LOG_PAUSE: Duration = Duration::from_secs(1);
+pub(crate) const REFUSAL_LOG_PAUSE: Duration = Duration::from_secs(1);
 
 /// What the shim does.
 #[derive(Clone, Debug)]

@@ -1,6 +1,6 @@
 //! What only one route may have.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use vsockv_link::Address;
 
@@ -16,8 +16,8 @@ enum Claim {
     Directory(PathBuf),
 }
 
-/// Each with the line that has made it. A listener or a directory that repeats in another spelling
-/// fails later, when it is bound or locked.
+/// Each with the line that has made it. A listener that repeats in another spelling fails later,
+/// when it is bound.
 #[derive(Default)]
 pub(super) struct Claims(Vec<(Claim, Option<usize>)>);
 
@@ -26,11 +26,16 @@ impl Claims {
         &mut self,
         options: &Options,
         section: &Section<'_>,
+        resolve: fn(&Path) -> PathBuf,
     ) -> Result<(), Mistake> {
         self.listener(Some(&options.listen), section.line_of("listen"))?;
         let upstream = Claim::Address(options.upstream.clone());
         self.add(upstream, section.line_of("upstream"))?;
-        let directory = options.directory.clone().map(Claim::Directory);
+        let directory = options
+            .directory
+            .as_deref()
+            .map(resolve)
+            .map(Claim::Directory);
         directory.map_or(Ok(()), |it| self.add(it, section.line_of("dir")))
     }
 
@@ -62,4 +67,21 @@ impl Claims {
         };
         Err(Mistake { line, cause })
     }
+}
+
+/// Follows the symbolic links in as much of a path as exists. Otherwise two routes could race for
+/// one directory's lock, and either server get its files.
+pub(super) fn resolved(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let real = |start: &Path| {
+        Some(
+            start
+                .canonicalize()
+                .ok()?
+                .join(path.strip_prefix(start).ok()?),
+        )
+    };
+    path.ancestors()
+        .find_map(real)
+        .unwrap_or_else(|| path.clone())
 }

@@ -15,7 +15,7 @@ mod section;
 use std::fmt;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use vsockv_link::Address;
 
@@ -55,7 +55,7 @@ impl Config {
         (File::open(path).map(|file| file.take(FILE_MAX_BYTES as u64 + 1)))
             .and_then(|mut start| start.read_to_end(&mut bytes))
             .map_err(|cause| io::Error::other(format!("cannot read {shown}: {cause}")))?;
-        Self::parse(&bytes).map_err(|Mistake { line, cause }| {
+        Self::parse_with(&bytes, claims::resolved).map_err(|Mistake { line, cause }| {
             let place = line.map_or(String::new(), |line| format!(", line {line}"));
             io::Error::other(format!("{shown}{place}: {cause}"))
         })
@@ -76,6 +76,11 @@ impl Config {
 
     /// Reads the bytes of a file. It touches no socket and no directory.
     pub fn parse(bytes: &[u8]) -> Result<Self, Mistake> {
+        Self::parse_with(bytes, Path::to_owned)
+    }
+
+    /// Two directories are the same if `resolve` gives one path for both.
+    fn parse_with(bytes: &[u8], resolve: fn(&Path) -> PathBuf) -> Result<Self, Mistake> {
         let of_file = |cause: String| Mistake { line: None, cause };
         if bytes.len() > FILE_MAX_BYTES {
             let cause =
@@ -109,7 +114,7 @@ impl Config {
         for (line, section) in &sections {
             let lacking = |lack| line.mistake(format!("route {} {lack}", line.value));
             let options = (section.finish().map(RouteFlags::into_options)).map_err(lacking)?;
-            claims.route(&options, section)?;
+            claims.route(&options, section, resolve)?;
             routes.push((line.value.to_owned(), options));
         }
         let common = flags;

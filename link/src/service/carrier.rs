@@ -59,7 +59,10 @@ impl ServiceLink {
 
     /// As the dialer, opens a stream and joins it to `pipe`. If that cannot be, the pipe is closed.
     pub fn open(&mut self, service: Service, pipe: UnixStream) {
-        if let Some(id) = self.pipes.link.open_service(service) {
+        // A peer that returns no credit keeps old pipes from ending.
+        if self.pipes.bridges.len() < PIPES_MAX
+            && let Some(id) = self.pipes.link.open_service(service)
+        {
             self.pipes.join(service, id, pipe);
         }
     }

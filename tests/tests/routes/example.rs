@@ -24,14 +24,7 @@ fn example(places: &[(&str, String)]) -> Result<String> {
         text = text.replace(named, place);
     }
     // Nothing that is left may lead off this machine.
-    for left in [
-        "vsock:",
-        "0.0.0.0",
-        "/var/lib",
-        "/run/vsockv",
-        "egress",
-        "aws-",
-    ] {
+    for left in ["vsock:", "0.0.0.0", "/var/lib", ":6400", "egress", "aws-"] {
         assert!(!text.contains(left), "{left}");
     }
     Ok(text)
@@ -49,7 +42,7 @@ fn an_attested_server_and_an_ordinary_one_keep_their_keys_apart() -> Result<()> 
         ("tcp:0.0.0.0:6379", ANY_PORT.into()),
         ("tcp:0.0.0.0:6380", ANY_PORT.into()),
         ("vsock:16:6379", private.address().to_string()),
-        ("unix:/run/vsockv/public.sock", public.address().to_string()),
+        ("tcp:127.0.0.1:6400", public.address().to_string()),
         (
             "/var/lib/vsockv/private",
             disk.directory().display().to_string(),

@@ -114,7 +114,7 @@ fn a_bad_line_is_refused_with_its_number_and_the_remedy() -> Result<()> {
         ),
         (
             "dir /none//data/",
-            "line 4 has the directory /none//data/ too; give each",
+            "line 4 has the directory /none/data too; give each",
         ),
         (
             "listen unix:c",
@@ -160,6 +160,15 @@ fn a_bad_line_is_refused_with_its_number_and_the_remedy() -> Result<()> {
         }
     }
     Ok(())
+}
+
+#[test]
+fn a_directory_does_not_repeat_through_a_symbolic_link() -> Result<()> {
+    let folder = tempfile::TempDir::new()?;
+    std::os::unix::fs::symlink(".", folder.path().join("link"))?;
+    let [one, other] = ["new", "link/new"].map(|it| folder.path().join(it).display().to_string());
+    let text = format!("{}dir {other}", TWO.replace("/none/data", &one));
+    check_refused(text, ", line 8: line 4 has the directory")
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn a_flood_of_clients_leaves_the_other_route_its_descriptors() -> Result<()> {
     let line = format!("ulimit -n {LIMIT}; exec \"$@\"");
     let shim = Process::spawn(&mut in_shell(&line, &folder, &routes)?)?;
     shim.wait_for_log(
-        "route busy: its share of the open files is enough for only 45 clients and 4 links",
+        "route busy: its share of the open files is enough for only 29 clients and 4 links",
     )?;
     let (busy_port, calm_port) = (route_address(&shim, "busy")?, route_address(&shim, "calm")?);
     let (mut bystander, mut first) = (Bystander::at(&calm_port)?, served(&busy_port)?);
@@ -102,7 +102,7 @@ fn a_flood_of_clients_leaves_the_other_route_its_descriptors() -> Result<()> {
     let last = flood.last_mut().expect("there is a flood");
     last.read_to_end(&mut Vec::new())?;
     shim.wait_for_log("route busy: closed 1 new client(s), as its share of the open files")?;
-    let crowd: Result<Vec<_>> = (0..20).map(|_| Client::connect(&calm_port)).collect();
+    let crowd: Result<Vec<_>> = (0..12).map(|_| Client::connect(&calm_port)).collect();
     (crowd?.iter_mut()).try_for_each(|client| client.check(&["PING"], PONG))?;
     bystander.1.check(&["SAVE"], OK)?;
     first.check(&["PING"], PONG)?;

@@ -74,6 +74,6 @@ fn too_few_descriptors_are_refused_with_the_number_that_is_needed() -> Result<()
         .arg(file.path());
     let shim = Process::spawn(&mut shell)?;
     assert_eq!(shim.wait_for_exit(PATIENCE)?.code(), Some(1));
-    shim.wait_for_log("need at least 352 open files, and 300 are allowed")
+    shim.wait_for_log("need at least 384 open files, and 300 are allowed")
         .map(drop)
 }
