@@ -157,9 +157,11 @@ fn no_client_of_the_shim_gets_a_service_with_or_without_tls() -> Result<()> {
     assert!(plain.read_raw()?.starts_with(b"-ERR unknown command"));
 
     let ca = simulation.attested_ca(shim.address(), &[])?;
+    let mut only_a_feed = Preface::new(4);
+    only_a_feed.offers_feed = true;
     for address in [shim.address(), server.address()] {
         let mut inner = ca.client(address)?;
-        assert_eq!(offer_storage(&mut inner, [0; 16])?, Preface::new(4));
+        assert_eq!(offer_storage(&mut inner, [0; 16])?, only_a_feed);
         assert!(last_words(&mut inner)?.contains("unknown type 3"));
     }
     assert_eq!(server.process.log_lines(ATTACHED)?.len(), 1);
