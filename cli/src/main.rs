@@ -34,6 +34,7 @@ Examples:
   vsockv attest --upstream tcp:parent:6379 --pcr0 HEX --write-ca ca.pem
   vsockv tunnel --listen tcp:127.0.0.1:6379 --upstream tcp:parent:6379 --pcr0 HEX
   vsockv unlock --upstream tcp:parent:6379 --pcr0 HEX --key-file seal.key --owner-file owner.secret
+  vsockv cluster apply cluster.map --pcr0 HEX --owner-file owner.secret
   vsockv verify document.cbor --pcr0 HEX";
 
 const DEV_HELP: &str = "\
@@ -97,6 +98,9 @@ enum Command {
     /// Save a server's data as an RDB file, inside attested TLS
     #[command(after_help = export::HELP)]
     Export(export::Flags),
+    /// Make a cluster, change its nodes, or show its slot map
+    #[command(subcommand)]
+    Cluster(cluster::Command),
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -134,6 +138,7 @@ async fn run(command: Command, log: Log) -> anyhow::Result<()> {
         Command::Unlock(flags) => owner::unlock(&flags, process::stop_signal()?).await,
         Command::Import(flags) => import::run(&flags).await,
         Command::Export(flags) => export::run(&flags, process::stop_signal()?).await,
+        Command::Cluster(command) => cluster::run(&command).await,
         Command::Rotate(flags) => owner::rotate(&flags, process::stop_signal()?).await,
     }
 }

@@ -183,7 +183,7 @@ fn unlocked(upstream: &Upstream, stream: &Stream, position: &str) -> anyhow::Res
     Ok(())
 }
 
-fn refusal(error: &str) -> String {
+pub(crate) fn refusal(error: &str) -> String {
     let remedy = match exchange::code(error) {
         "WRONGPASS" => {
             "; check --owner-file, and that `seal-owner` is the SHA-256 of its line without the \

@@ -5,11 +5,13 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 use tempfile::NamedTempFile;
+use vsockv_store::cluster::Membership;
 
 use super::progress::{Progress, size};
 use super::sum::Sum;
 use super::transfer::Transfer;
 use super::wire::{Head, Wire};
+use crate::cluster::maps;
 use crate::login::Login;
 use crate::{files, report};
 
@@ -40,16 +42,35 @@ pub(crate) async fn run(flags: &Flags, stop: impl Future<Output = ()>) -> Result
         received = receive(flags, &mut draft) => received,
         () = stop => Err(anyhow!("it was interrupted")),
     };
-    let bytes = received.with_context(|| format!("cannot export to {path}"))?;
+    let (bytes, node) = received.with_context(|| format!("cannot export to {path}"))?;
     files::finish(draft, &flags.file).with_context(cannot_write)?;
     report::line("exported", &format!("{} to {path}", size(bytes)))?;
-    Ok(report::line("checksum", "verified")?)
+    report::line("checksum", "verified")?;
+    if let Some(node) = node.filter(|it| it.map.nodes().iter().any(|other| other.name != it.name)) {
+        let (name, slots) = (&node.name, node.own_slots().summary());
+        let warning =
+            format!("the file holds only slots {slots}, of node {name}; export each node");
+        report::line("warning", &warning)?;
+    }
+    Ok(())
 }
 
-/// Returns the size of the file.
-async fn receive(flags: &Flags, draft: &mut NamedTempFile) -> Result<u64> {
-    let account = flags.login.account()?;
-    let mut wire = Wire::new(account.connect().await?, "the server");
+/// Returns the size of the file, and the server's place if it is a node of a cluster.
+async fn receive(flags: &Flags, draft: &mut NamedTempFile) -> Result<(u64, Option<Membership>)> {
+    let (account, patience) = (flags.login.account()?, flags.login.upstream.timeout());
+    let mut stream = account.connect().await?;
+    let node = maps::ask(&mut stream, patience).await?;
+    // During a move a node holds copies, or a part of them.
+    node.as_ref().map_or(Ok(()), maps::check_settled)?;
+    let bytes = download(flags, Wire::new(stream, "the server"), draft).await?;
+    if node.is_some() {
+        let now = maps::ask(&mut account.connect().await?, patience).await?;
+        ensure!(now == node, "slots have been moved meanwhile; export again");
+    }
+    Ok((bytes, node))
+}
+
+async fn download(flags: &Flags, mut wire: Wire, draft: &mut NamedTempFile) -> Result<u64> {
     match wire
         .ask(&["REPLCONF", "rdb-dialect", &flags.reader])
         .await?

@@ -2,7 +2,7 @@
 
 pub(crate) mod export;
 pub(crate) mod import;
-mod progress;
+pub(crate) mod progress;
 mod sum;
 mod transfer;
-mod wire;
+pub(crate) mod wire;

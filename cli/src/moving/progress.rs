@@ -8,7 +8,7 @@ const BAR_COLUMNS: u64 = 30;
 const ERASE_LINE: &str = "\r\x1b[K";
 
 /// Dropping it erases the line.
-pub(super) struct Progress {
+pub(crate) struct Progress {
     verb: &'static str,
     /// In the unit of `done`, if it is known.
     total: Option<u64>,
@@ -19,7 +19,7 @@ pub(super) struct Progress {
 }
 
 impl Progress {
-    pub(super) fn start(verb: &'static str, total: Option<u64>) -> Self {
+    pub(crate) fn start(verb: &'static str, total: Option<u64>) -> Self {
         let mut progress = Self {
             verb,
             total,
@@ -32,11 +32,11 @@ impl Progress {
     }
 
     /// For a total in bytes.
-    pub(super) fn add_bytes(&mut self, bytes: usize) {
+    pub(crate) fn add_bytes(&mut self, bytes: usize) {
         self.add(bytes, bytes);
     }
 
-    pub(super) fn add(&mut self, done: usize, bytes: usize) {
+    pub(crate) fn add(&mut self, done: usize, bytes: usize) {
         self.done += done as u64;
         self.bytes += bytes as u64;
         let Some(next) = (self.next_drawing.as_mut()).filter(|next| **next <= Instant::now())
@@ -54,7 +54,7 @@ impl Progress {
         draw(&format!("{verb:<11} {bar}{size}"));
     }
 
-    pub(super) fn bytes(&self) -> u64 {
+    pub(crate) fn bytes(&self) -> u64 {
         self.bytes
     }
 }
@@ -70,7 +70,7 @@ fn draw(line: &str) {
     let _ = io::stderr().write_all(format!("{ERASE_LINE}{line}").as_bytes());
 }
 
-pub(super) fn size(bytes: u64) -> String {
+pub(crate) fn size(bytes: u64) -> String {
     match bytes {
         ..1_000_000 => format!("{bytes} bytes"),
         _ => format!("{:.1} MB", bytes as f64 / 1e6),

@@ -33,8 +33,29 @@ pub struct State(BTreeMap<Place, Vec<u8>>);
 impl State {
     /// Reads it over RESP2 without TLS, while nothing changes. The client ends in database 0.
     pub fn read(client: &mut Client) -> Result<Self> {
+        Self::read_databases(client, DATABASES)
+    }
+
+    /// Reads the nodes of a cluster as one server. No two may have one key, or differ in the rest.
+    pub fn read_nodes(clients: impl IntoIterator<Item = Result<Client>>) -> Result<Self> {
         let mut places = BTreeMap::new();
-        for database in (0..DATABASES).rev() {
+        for client in clients {
+            for (place, value) in Self::read_databases(&mut client?, 1)?.0 {
+                let is_shared =
+                    |earlier: &Vec<u8>| !matches!(place, Place::Key(..)) && *earlier == value;
+                ensure!(
+                    places.get(&place).is_none_or(is_shared),
+                    "two nodes clash in {place}"
+                );
+                places.insert(place, value);
+            }
+        }
+        Ok(Self(places))
+    }
+
+    fn read_databases(client: &mut Client, count: u8) -> Result<Self> {
+        let mut places = BTreeMap::new();
+        for database in (0..count).rev() {
             client.check(&["SELECT", &database.to_string()], "+OK\r\n")?;
             let listing = call(client, &["KEYS", "*"])?;
             let keys: Vec<&[u8]> = leaves(&listing).into_iter().map(content).collect();

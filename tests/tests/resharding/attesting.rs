@@ -89,12 +89,12 @@ fn each_address_must_lead_to_the_node_that_the_map_puts_there() -> Result<()> {
 
     // It is called b too, but was placed by another map.
     let other = relays.map(&cluster, &[1, 0, 2]);
-    let place = |node: &Node, name: &str, map: &str| {
+    let place_as = |node: &Node, name: &str, map: &str| {
         let mut owner = node.claim()?;
         owner.check(&["CLUSTER", "PREPARE", name, "", map], OK)?;
         (STAGES.iter()).try_for_each(|step| owner.check(&["CLUSTER", "STEP", step], OK))
     };
-    place(&nodes[3], "b", &other)?;
+    place_as(&nodes[3], "b", &other)?;
     refuses(&["node b at", "another map", "slots 0-10921"])?;
 
     // It passes a real node's document on, and so cannot bind it to its own session.
@@ -107,7 +107,7 @@ fn each_address_must_lead_to_the_node_that_the_map_puts_there() -> Result<()> {
     ensure!(heard.join().map_err(|_| anyhow!("a panic"))??.is_empty());
 
     b.redirect(nodes[1].address());
-    place(&nodes[4], "a", &map)?;
+    place_as(&nodes[4], "a", &map)?;
     check_refused(attest(&cluster, 4, "")?, &["node a at", "runs twice"])?;
     drive(&nodes[2], [&map, &other], &[])?;
     refuses(&["node c at", "move is unfinished", "copying"])?;
@@ -119,7 +119,7 @@ fn each_address_must_lead_to_the_node_that_the_map_puts_there() -> Result<()> {
 #[test]
 fn each_node_is_held_to_its_own_position() -> Result<()> {
     let mut cluster = Cluster::of(2).attested().sealed().start()?;
-    let (key, older) = (key_in(share(1, 2)), cluster.nodes[1].disk.files()?);
+    let (key, older) = (key_in(share(1, 2)), files_of(&mut cluster.nodes[1])?);
     cluster.router().check(&["SET", &key, "1"], OK)?;
     let output = check_done(attest(&cluster, 0, "")?, &[])?;
     let [a, b] = printed(&output, "position")[..] else {

@@ -1,11 +1,18 @@
 //! The owner's side of a cluster, against the real programs with the simulated attester.
 
 mod attesting;
+mod content;
+mod files;
+mod interruptions;
+mod losses;
+mod moves;
+mod refusals;
 
 use std::fs;
 
 use anyhow::{Context, Result, ensure};
 use vsockv_tests::cluster::{Cluster, Layout, Node};
+use vsockv_tests::storage::Files;
 use vsockv_tests::{Address, PATIENCE, Process, Program, Relay};
 
 const OK: &str = "+OK\r\n";
@@ -33,6 +40,22 @@ fn attest(cluster: &Cluster, node: usize, flags: &str) -> Result<Process> {
     run(cluster, &format!("attest --upstream {upstream} {flags}"))
 }
 
+/// Starts `vsockv cluster apply`.
+fn apply(cluster: &Cluster, map: &str, flags: &str) -> Result<Process> {
+    // A run that has not read its map yet must not get another's.
+    let name = format!("{:x}.map", fastrand::u64(..));
+    cluster.write(&name, map)?;
+    run(
+        cluster,
+        &format!("cluster apply {name} --owner-file owner {flags}"),
+    )
+}
+
+/// Gives these nodes even shares, in this order.
+fn place(cluster: &Cluster, indices: &[usize]) -> Result<String> {
+    check_done(apply(cluster, &cluster.map(indices), "")?, &["applied"])
+}
+
 fn read(cluster: &Cluster, name: &str) -> Result<String> {
     Ok(fs::read_to_string(
         cluster.owner_file().with_file_name(name),
@@ -52,7 +75,10 @@ fn check_refused(command: Process, words: &[&str]) -> Result<()> {
     let (status, output) = (command.wait_for_exit(PATIENCE)?, command.log()?);
     let is_told = words.iter().all(|word| output.contains(word));
     ensure!(
-        status.code() == Some(1) && is_told && !output.contains("verified"),
+        status.code() == Some(1)
+            && is_told
+            && !output.contains("verified")
+            && !output.contains("applied "),
         "expected a refusal with {words:?}, got {status} and {output}"
     );
     Ok(())
@@ -102,9 +128,10 @@ impl Relays {
     }
 }
 
-/// Kills a node, and starts it on other files.
-fn restart_on(node: &mut Node, files: &vsockv_tests::storage::Files) -> Result<()> {
-    node.server.kill()?;
+/// Stops a node, and starts it on other files.
+fn restart_on(node: &mut Node, files: &Files) -> Result<()> {
+    // After an orderly stop its shim has nothing left to write.
+    node.server.terminate()?;
     for name in node.disk.names()? {
         fs::remove_file(node.disk.directory().join(name))?;
     }
@@ -112,4 +139,11 @@ fn restart_on(node: &mut Node, files: &vsockv_tests::storage::Files) -> Result<(
         fs::write(node.disk.directory().join(name), content)?;
     }
     node.restart()
+}
+
+/// What a node has stored. It is restarted, so that no file changes while they are read.
+fn files_of(node: &mut Node) -> Result<Files> {
+    node.server.terminate()?;
+    let files = node.disk.files()?;
+    node.restart().map(|()| files)
 }

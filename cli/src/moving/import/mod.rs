@@ -4,18 +4,20 @@
 
 mod file;
 mod live;
-mod records;
-mod scan;
+pub(crate) mod records;
+pub(crate) mod scan;
 mod tally;
-mod target;
+pub(crate) mod target;
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use vsockv_store::cluster::Membership;
 
 use self::records::Rules;
 use self::target::Target;
 use super::wire::Wire;
+use crate::cluster::maps;
 use crate::login::Login;
 
 pub(crate) const HELP: &str = "\
@@ -46,7 +48,11 @@ pub(crate) struct Flags {
 pub(crate) async fn run(flags: &Flags) -> Result<()> {
     let file = flags.file.as_deref().map(file::open).transpose()?;
     let account = flags.login.account()?;
-    let wire = Wire::new(account.connect().await?, "the server");
+    let mut stream = account.connect().await?;
+    let membership = maps::ask(&mut stream, flags.login.upstream.timeout()).await?;
+    let fit = membership.as_ref().map_or(Ok(()), check_has_all_slots);
+    fit.context("the import is refused, and nothing was written")?;
+    let wire = Wire::new(stream, "the server");
     let mut target = Target::new(wire, flags.replace).await?;
     let rules = Rules {
         record_max_bytes: target.request_max_bytes(),
@@ -70,4 +76,22 @@ pub(crate) async fn run(flags: &Flags) -> Result<()> {
     let written = target.tally.written();
     outcome.with_context(|| format!("the import failed, and {written}"))?;
     Ok(target.tally.report()?)
+}
+
+/// Any other node would take some keys, and answer MOVED to the rest.
+fn check_has_all_slots(node: &Membership) -> Result<()> {
+    const REMEDY: &str =
+        "import into a cluster of one node, and let `vsockv cluster apply` grow it";
+    let name = &node.name;
+    ensure!(
+        !name.is_empty(),
+        "the server is a node without a place; {REMEDY}"
+    );
+    maps::check_settled(node)?;
+    ensure!(
+        node.map.nodes().iter().all(|other| other.name == *name),
+        "the server is node {name} of a cluster, and has only slots {}; {REMEDY}",
+        node.own_slots().summary()
+    );
+    Ok(())
 }

@@ -40,24 +40,36 @@ impl Walk {
             return Ok(None);
         }
         let cursor = self.cursor.as_deref().unwrap_or(b"0");
-        match wire
-            .ask(&[b"SCAN", cursor, b"COUNT", PAGE_KEYS.as_bytes()])
-            .await?
-        {
-            Head::List(2) => self.cursor = Some(wire.bulk(CURSOR_MAX_BYTES).await?),
-            Head::Error(error) => bail!(Refused("SCAN", error)),
-            other => return Err(wire.unexpected(other)),
-        }
-        let count = match wire.head().await? {
-            Head::List(count) => count,
-            other => return Err(wire.unexpected(other)),
-        };
-        let mut names = Vec::new();
-        for _ in 0..count {
-            names.push(wire.bulk(target.request_max_bytes()).await?);
-        }
+        let (next, names) = page(wire, cursor, PAGE_KEYS, target.request_max_bytes()).await?;
+        self.cursor = Some(next);
         Ok(Some(names))
     }
+}
+
+/// One SCAN of about `keys` keys. It gives the next cursor, and their names.
+pub(crate) async fn page(
+    wire: &mut Wire,
+    cursor: &[u8],
+    keys: &str,
+    name_max_bytes: usize,
+) -> Result<(Vec<u8>, Vec<Vec<u8>>)> {
+    let next = match wire
+        .ask(&[b"SCAN", cursor, b"COUNT", keys.as_bytes()])
+        .await?
+    {
+        Head::List(2) => wire.bulk(CURSOR_MAX_BYTES).await?,
+        Head::Error(error) => bail!(Refused("SCAN", error)),
+        other => return Err(wire.unexpected(other)),
+    };
+    let count = match wire.head().await? {
+        Head::List(count) => count,
+        other => return Err(wire.unexpected(other)),
+    };
+    let mut names = Vec::new();
+    for _ in 0..count {
+        names.push(wire.bulk(name_max_bytes).await?);
+    }
+    Ok((next, names))
 }
 
 /// Returns false if there is no such database.
@@ -138,7 +150,10 @@ pub(super) async fn import(wire: &mut Wire, target: &mut Target) -> Result<()> {
 }
 
 /// A key's payload and expiry, unless it has gone.
-async fn read_value(wire: &mut Wire, target: &Target) -> Result<Option<(Vec<u8>, Option<i64>)>> {
+pub(crate) async fn read_value(
+    wire: &mut Wire,
+    target: &Target,
+) -> Result<Option<(Vec<u8>, Option<i64>)>> {
     let payload = match wire.head().await? {
         Head::Bulk(length) if length > target.request_max_bytes() => bail!(TOO_LARGE),
         Head::Bulk(length) => Some(wire.body(length).await?),
@@ -153,23 +168,36 @@ async fn read_value(wire: &mut Wire, target: &Target) -> Result<Option<(Vec<u8>,
 }
 
 async fn import_libraries(wire: &mut Wire, target: &mut Target) -> Result<()> {
+    match libraries(wire, target.request_max_bytes()).await? {
+        Ok(records) => {
+            for record in records {
+                target.load(Record::Library(record)).await?;
+            }
+        }
+        Err(error) => target.warn(format!("no functions were read ({error})")),
+    }
+    Ok(())
+}
+
+/// The record of each library. The inner error is the server's refusal.
+pub(crate) async fn libraries(
+    wire: &mut Wire,
+    max_bytes: usize,
+) -> Result<Result<Vec<Vec<u8>>, String>> {
     /// The version and the checksum.
     const TRAILER_BYTES: usize = 10;
     let payload = match wire.ask(&["FUNCTION", "DUMP"]).await? {
-        Head::Bulk(length) if length <= target.request_max_bytes() => wire.body(length).await?,
-        Head::Error(error) => {
-            target.warn(format!("no functions were read ({error})"));
-            return Ok(());
-        }
+        Head::Bulk(length) if length <= max_bytes => wire.body(length).await?,
+        Head::Error(error) => return Ok(Err(error)),
         other => return Err(wire.unexpected(other)),
     };
     let mut input = Input::new(&payload[..payload.len().saturating_sub(TRAILER_BYTES)]);
+    let mut records = Vec::new();
     while let record @ [_, ..] = input.rest() {
         if input.byte() != Ok(opcode::LIBRARY) || input.skip_string().is_err() {
             bail!("the source's FUNCTION DUMP is damaged");
         }
-        let record = &record[..record.len() - input.rest().len()];
-        target.load(Record::Library(record.into())).await?;
+        records.push(record[..record.len() - input.rest().len()].into());
     }
-    Ok(())
+    Ok(Ok(records))
 }

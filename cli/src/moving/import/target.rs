@@ -29,7 +29,7 @@ enum Owed {
     Restore(String, u64),
 }
 
-pub(super) struct Target {
+pub(crate) struct Target {
     wire: Wire,
     replaces: bool,
     expects_repeats: bool,
@@ -49,7 +49,7 @@ pub(super) struct Target {
 }
 
 impl Target {
-    pub(super) async fn new(mut wire: Wire, replaces: bool) -> Result<Self> {
+    pub(crate) async fn new(mut wire: Wire, replaces: bool) -> Result<Self> {
         let mut limits = [0; 2];
         for (limit, (name, default)) in limits.iter_mut().zip(DEFAULT_LIMITS) {
             *limit = wire.setting(name).await?.unwrap_or(default);
@@ -70,9 +70,20 @@ impl Target {
         })
     }
 
+    /// For other requests. Nothing may be owed.
+    pub(crate) fn wire(&mut self) -> &mut Wire {
+        &mut self.wire
+    }
+
     /// No key and its value can be larger together.
-    pub(super) fn request_max_bytes(&self) -> usize {
+    pub(crate) fn request_max_bytes(&self) -> usize {
         (self.query_max_bytes).min(self.word_max_bytes.saturating_mul(2))
+    }
+
+    /// Whether a request can carry such a key.
+    pub(crate) fn takes(&self, name_bytes: usize, payload_bytes: usize) -> bool {
+        name_bytes.max(payload_bytes) <= self.word_max_bytes
+            && name_bytes + payload_bytes + FRAMING_BYTES <= self.query_max_bytes
     }
 
     pub(super) async fn may_have_conflicts(&mut self) -> Result<bool> {
@@ -115,7 +126,7 @@ impl Target {
     }
 
     /// Waits for all that is owed, and returns the first failure.
-    pub(super) async fn settle(&mut self) -> Result<()> {
+    pub(crate) async fn settle(&mut self) -> Result<()> {
         let mut outcome = Ok(());
         while !self.owed.is_empty() {
             outcome = outcome.and(self.read_replies(0).await);
@@ -124,7 +135,7 @@ impl Target {
     }
 
     /// A server that evicts answers OK to every key. Nothing may be owed.
-    pub(super) async fn check_evictions(&mut self) -> Result<()> {
+    pub(crate) async fn check_evictions(&mut self) -> Result<()> {
         let counts = self.wire.evicted_keys().await?.zip(self.evicted_keys);
         match counts.map_or(0, |(now, before)| now.saturating_sub(before)) {
             0 => Ok(()),
@@ -139,11 +150,10 @@ impl Target {
         }
         self.settle().await?;
         let libraries = std::mem::take(&mut self.libraries);
-        let mut payload = libraries.concat();
-        rdb::seal(&mut payload, Version::new(FIRST_VERSION_WITH_LIBRARIES)?);
-        let policy: &[u8] = if self.replaces { b"REPLACE" } else { b"APPEND" };
-        let request: [&[u8]; 4] = [b"FUNCTION", b"RESTORE", &payload, policy];
-        match self.wire.ask(&request).await? {
+        match self
+            .offer_libraries(libraries.concat(), self.replaces)
+            .await?
+        {
             Head::Status => self.tally.libraries += libraries.len(),
             Head::Error(error) if error.starts_with("ERR Library") && !self.replaces => {
                 bail!("{error}; give --replace to overwrite it")
@@ -153,7 +163,20 @@ impl Target {
         Ok(())
     }
 
-    async fn restore(&mut self, key: &Key) -> Result<()> {
+    /// Gives the answer to FUNCTION RESTORE. Nothing may be owed.
+    pub(crate) async fn offer_libraries(
+        &mut self,
+        mut records: Vec<u8>,
+        replaces: bool,
+    ) -> Result<Head> {
+        rdb::seal(&mut records, Version::new(FIRST_VERSION_WITH_LIBRARIES)?);
+        let policy: &[u8] = if replaces { b"REPLACE" } else { b"APPEND" };
+        let request: [&[u8]; 4] = [b"FUNCTION", b"RESTORE", &records, policy];
+        self.wire.ask(&request).await
+    }
+
+    /// Leaves it to the server whether `key` has expired. Its failure may show only in a later call.
+    pub(crate) async fn restore(&mut self, key: &Key) -> Result<()> {
         self.prepare_for(key).await?;
         self.restore_libraries().await?;
         let deadline = key.deadline.unwrap_or(0).to_string();
@@ -169,9 +192,7 @@ impl Target {
 
     /// Checks the key's size and selects its database. Returns whether that had keys at first.
     async fn prepare_for(&mut self, key: &Key) -> Result<bool> {
-        let (database, sizes) = (key.database, [key.name.len(), key.payload.len()]);
-        let fits = sizes[0].max(sizes[1]) <= self.word_max_bytes
-            && sizes[0] + sizes[1] + FRAMING_BYTES <= self.query_max_bytes;
+        let (database, fits) = (key.database, self.takes(key.name.len(), key.payload.len()));
         ensure!(fits, "{}: {TOO_LARGE}", place_of(database, &key.name));
         let is_known = self.databases.contains_key(&database);
         if self.selected != database {
