@@ -118,6 +118,20 @@ fn the_move_of_a_client_that_was_blocked_is_seen_once_either_has_its_reply() -> 
 }
 
 #[test]
+fn a_pipeline_sees_the_move_that_its_own_push_has_caused() -> Result<()> {
+    let mut rig = Rig::start(ONE_WORKER)?;
+    let (mut pusher, mut mover) = (rig.client("PING")?, rig.stack.client()?);
+    send(&mut mover, "BLMOVE source target LEFT LEFT 0")?;
+    rig.wait_for_blocked_client()?;
+    rig.warm(&mut pusher, "LLEN target")?;
+    assert_eq!(
+        say(&mut pusher, "LPUSH source x; LLEN target")?,
+        ":1\r\n:1\r\n"
+    );
+    Ok(())
+}
+
+#[test]
 fn a_reply_that_was_under_way_during_a_write_is_not_kept() -> Result<()> {
     let mut rig = Rig::start("")?;
     let (mut readers, mut writers) = (rig.pool("PING")?, rig.pool("PING")?);
