@@ -24,6 +24,8 @@ const READS: &str = "GET string; GET missing; STRLEN string; GETRANGE string 1 2
 fn reads_of_every_type_cross_at_first_and_then_no_more() -> Result<()> {
     let mut rig = Rig::start("")?;
     rig.outside(DATA)?;
+    // A session empties the cache as it begins, which is before its first reply.
+    rig.pool("PING")?;
     let mut clients = [rig.client("PING")?, rig.client("HELLO 3")?];
     let mut oracles = [rig.stack.client()?, rig.stack.client()?];
     run(&mut oracles[1], "HELLO 3")?;
@@ -50,7 +52,7 @@ fn reads_of_every_type_cross_at_first_and_then_no_more() -> Result<()> {
 
 #[test]
 fn a_hit_needs_nothing_from_the_server() -> Result<()> {
-    let mut rig = Rig::start("")?;
+    let mut rig = Rig::start(ONE_WORKER)?;
     let mut client = rig.client("SET k v")?;
     rig.warm(&mut client, "GET k")?;
     rig.stack.server.process.freeze()?;
