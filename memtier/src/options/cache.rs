@@ -26,7 +26,7 @@ pub(crate) struct CachePlan {
     #[arg(long, value_name = "N", default_value = "1")]
     pub(crate) pipeline: NonZeroU32,
     /// The seconds of a turn
-    #[arg(long, value_name = "N", default_value = "3")]
+    #[arg(long, value_name = "N", default_value = "2")]
     pub(crate) seconds: NonZeroU32,
     /// The guest's virtual CPUs
     #[arg(long, value_name = "N", default_value = "1")]
