@@ -112,7 +112,7 @@ impl<C: Connection, T: Tap> Carrier<C, T> {
                 let _ = self.transport.poll_write(cx, &mut exchange.link)?;
             }
         }
-        (self.watcher).count_sent(self.transport.take_traffic().batches_written);
+        (self.watcher).count_sent(self.transport.take_traffic());
         if exchange.is_drained() {
             return Poll::Ready(Ok(News::Drained));
         }

@@ -63,7 +63,11 @@ impl Memtier {
         workload: Workload,
         counted: Range<u64>,
     ) -> Result<Totals> {
-        self.run_at(stack.address(), stack.ca(), workload.flags(), counted)
+        let login = stack
+            .login()
+            .map(|login| format!(" --authenticate={login}"));
+        let flags = workload.flags().to_owned() + &login.unwrap_or_default();
+        self.run_at(stack.address(), stack.ca(), &flags, counted)
     }
 
     /// Like [`Self::run`], with any flags.

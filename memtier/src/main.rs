@@ -7,6 +7,8 @@
 //! | `deployment` | starts a stack natively, in a guest, or against a running enclave |
 //! | `rounds`, `sample` | lets the stacks take turns, and sums up their rounds |
 //! | `turns` | the same for the modes below |
+//! | `traffic` | counts what crosses a link |
+//! | `ablation`, `latency`, `keys` | what each design choice gains; a fixed rate; many keys |
 //! | `commands` | runs the tests of `redis-benchmark` |
 //! | `scaling` | times commands on small and on huge collections |
 //! | `memory`, `collections` | measure RSS and the time to start |
@@ -18,12 +20,15 @@
 //! | `pipeline` | a lean client for the modes that write millions of keys |
 //! | `report` | writes the tables and the chart |
 
+mod ablation;
 mod affinity;
 mod cache;
 mod collections;
 mod commands;
 mod deployment;
 mod eviction;
+mod keys;
+mod latency;
 mod load;
 mod memory;
 mod options;
@@ -35,6 +40,7 @@ mod scaling;
 mod soak;
 mod stalls;
 mod storage;
+mod traffic;
 mod turns;
 mod workload;
 
@@ -44,7 +50,7 @@ use anyhow::Result;
 use clap::Parser;
 use vsockv_tests::programs::Variant;
 
-use crate::deployment::{Emulated, Enclave, Native, Site, relay};
+use crate::deployment::{Emulated, Enclave, Native, relay, tuned};
 use crate::options::{Mode, Options};
 
 fn main() -> ExitCode {
@@ -62,19 +68,27 @@ fn main() -> ExitCode {
 fn run(mode: Mode) -> Result<()> {
     match mode {
         Mode::Native { plan, server } => {
-            let stacks = server.with_baseline(plan.common.scope.contenders(Native::CONTENDERS)?);
+            let stacks = server.with_baseline(plan.stacks::<Native<'_>>()?);
             rounds::run(&plan, &stacks, || Native::new(plan.shim_flags(), &server))
         }
         Mode::Guest { plan, server, cpus } => {
-            let stacks = server.with_baseline(plan.common.scope.contenders(Emulated::CONTENDERS)?);
+            let stacks = server.with_baseline(plan.stacks::<Emulated<'_>>()?);
             rounds::run(&plan, &stacks, || {
                 Emulated::boot(&stacks, plan.shim_flags(), &server, cpus)
             })
         }
-        Mode::Enclave { plan, upstream } => {
-            let stacks = plan.common.scope.contenders(Enclave::CONTENDERS)?;
-            rounds::run(&plan, &stacks, || Enclave::new(&plan, upstream))
+        Mode::Enclave {
+            plan,
+            upstream,
+            access,
+        } => {
+            let stacks = plan.stacks::<Enclave>()?;
+            rounds::run(&plan, &stacks, || Enclave::new(&plan, upstream, access))
         }
+        Mode::Ablation(plan) => ablation::run(&plan),
+        Mode::Latency(plan) => latency::run(&plan),
+        Mode::Keys(plan) => keys::run(&plan),
+        Mode::Relay { listen, upstream } => tuned::run(&listen, &upstream),
         Mode::Commands(plan) => commands::run(&plan),
         Mode::Scaling(plan) => scaling::run(&plan),
         Mode::Memory(plan) => memory::run(&plan),

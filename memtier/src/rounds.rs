@@ -1,16 +1,18 @@
 //! Lets the stacks take turns under the load.
 
-use anyhow::{Context, Result};
-use vsockv_tests::client::info_field;
+use std::ops::Range;
+
+use anyhow::{Context, Result, ensure};
 use vsockv_tests::storage::is_loaded;
 use vsockv_tests::{Program, wait_until};
 
-use crate::affinity::on_cpu;
 use crate::deployment::{Contender, Deployment, Site};
 use crate::load::{Memtier, Totals};
-use crate::options::{Plan, name};
+use crate::options::{Plan, Scope, name};
 use crate::report::{self, Output};
 use crate::sample::{Figures, Series, ratio};
+use crate::traffic::Traffic;
+use crate::workload::Workload;
 
 /// Runs the whole plan at the site that `open` gives, and writes the report.
 pub(crate) fn run<S: Site>(
@@ -18,47 +20,86 @@ pub(crate) fn run<S: Site>(
     contenders: &[Contender],
     open: impl FnOnce() -> Result<S>,
 ) -> Result<()> {
-    let memtier = Memtier::find()?;
-    let mut software = report::software(contenders)?;
-    software.push(memtier.version()?);
-    let output = Output::prepare(&plan.common.scope, S::NAME)?;
-    if contenders.iter().any(|stack| stack.peer().is_none()) {
-        // Now, because later the build would be pinned to one CPU.
-        eprintln!("building vsockv");
-        Program::Server.path()?;
-    }
+    let run = Run::prepare(&plan.common.scope, contenders, S::NAME)?;
     let site = open()?;
+    let series = run.measure(&site, &plan.workloads(), &plan.timing())?;
+    report::write_speed(&run, &plan.timing(), &site, &series)
+}
 
-    let mut all_series = Vec::new();
-    for workload in plan.workloads() {
-        let empty = |&contender| Series {
-            workload,
-            contender,
-            turns: Vec::new(),
-        };
-        let mut rivals: Vec<Series> = contenders.iter().map(empty).collect();
-        for round in 1..=plan.common.rounds.get() {
-            for series in &mut rivals {
-                let contender = series.contender;
-                let turn = format!("{}, round {round}, {}", name(&workload), contender.label());
-                let load = |deployment: &dyn Deployment| {
-                    let run = || memtier.run(deployment, workload, plan.counted_seconds());
-                    site.load_cpu().map_or_else(run, |cpu| on_cpu(cpu, run))
-                };
-                let figures = take_turn(&site, contender, load).with_context(|| turn.clone())?;
-                eprintln!(
-                    "{turn}: {} ops/s",
-                    report::whole(figures.operations_per_second)
-                );
-                series.turns.push(figures);
-            }
-            // Whoever follows a heavy stack may inherit its after-effects, so the order moves on.
-            rivals.rotate_left(1);
+pub(crate) struct Timing {
+    pub(crate) rounds: u32,
+    /// The seconds of a turn whose replies make up the throughput.
+    pub(crate) counted: Range<u64>,
+}
+
+/// What every mode that uses memtier needs.
+pub(crate) struct Run {
+    pub(crate) memtier: Memtier,
+    pub(crate) contenders: Vec<Contender>,
+    pub(crate) software: Vec<String>,
+    pub(crate) output: Output,
+}
+
+impl Run {
+    pub(crate) fn prepare(scope: &Scope, contenders: &[Contender], mode: &str) -> Result<Self> {
+        let memtier = Memtier::find()?;
+        let mut software = report::software(contenders)?;
+        software.push(memtier.version()?);
+        let output = Output::prepare(scope, mode)?;
+        if contenders.iter().any(|stack| stack.peer().is_none()) {
+            // Now, because later the build would be pinned to one CPU.
+            eprintln!("finding or building vsockv");
+            Program::Server.path()?;
         }
-        rivals.sort_by_key(|series| series.contender);
-        all_series.extend(rivals);
+        Ok(Self {
+            memtier,
+            contenders: contenders.to_vec(),
+            software,
+            output,
+        })
     }
-    report::write_speed(&output, plan, &site, &software, &all_series)
+
+    /// The series of each workload, in the order of the contenders.
+    pub(crate) fn measure(
+        &self,
+        site: &impl Site,
+        workloads: &[Workload],
+        timing: &Timing,
+    ) -> Result<Vec<Series>> {
+        let mut all_series = Vec::new();
+        for &workload in workloads {
+            let empty = |&contender| Series {
+                workload,
+                contender,
+                turns: Vec::new(),
+            };
+            let mut rivals: Vec<Series> = self.contenders.iter().map(empty).collect();
+            for round in 1..=timing.rounds {
+                for series in &mut rivals {
+                    let contender = series.contender;
+                    let turn = format!("{}, round {round}, {}", name(&workload), contender.label());
+                    let load = |stack: &dyn Deployment| {
+                        site.as_load(|| self.memtier.run(stack, workload, timing.counted.clone()))
+                    };
+                    let figures = take_turn(site, contender, load).with_context(|| turn.clone())?;
+                    eprintln!(
+                        "{turn}: {} ops/s",
+                        report::whole(figures.operations_per_second)
+                    );
+                    series.turns.push(figures);
+                }
+                // Whoever follows a heavy stack may inherit its after-effects, so the order moves on.
+                rivals.rotate_left(1);
+            }
+            rivals.sort_by_key(|series| {
+                self.contenders
+                    .iter()
+                    .position(|&it| it == series.contender)
+            });
+            all_series.extend(rivals);
+        }
+        Ok(all_series)
+    }
 }
 
 pub(crate) fn take_turn(
@@ -66,17 +107,33 @@ pub(crate) fn take_turn(
     contender: Contender,
     load: impl FnOnce(&dyn Deployment) -> Result<Totals>,
 ) -> Result<Figures> {
-    let deployment = site.deploy(contender)?;
+    measure_turn(&*site.deploy(contender)?, contender, load)
+}
+
+pub(crate) fn measure_turn(
+    deployment: &dyn Deployment,
+    contender: Contender,
+    load: impl FnOnce(&dyn Deployment) -> Result<Totals>,
+) -> Result<Figures> {
     // A stack that does not answer fails here with its cause, and not as a stalled load.
     let mut client = deployment.client()?;
     wait_until("the server to load", || is_loaded(&mut client))?;
     client.check(&["PING"], "+PONG\r\n")?;
     drop(client);
-    let before = Counters::read(&*deployment, contender)?;
-    let totals = load(&*deployment)?;
-    let after = Counters::read(&*deployment, contender)?;
+    let before = Counters::read(deployment)?;
+    let totals = load(deployment)?;
+    let after = Counters::read(deployment)?;
     deployment.finish()?;
-    Ok(figures(&totals, &before, &after))
+    let figures = figures(&totals, &before, &after);
+    if let Some(limit) = contender.write_bytes_max() {
+        // The two ends are read a moment apart, and the reading itself crosses the link.
+        let is_within = |it: Traffic| it.bytes <= 1.02 * f64::from(limit) * it.writes;
+        ensure!(
+            figures.traffic.is_some_and(is_within),
+            "these programs do not limit their writes"
+        );
+    }
+    Ok(figures)
 }
 
 /// What a stack has used and done since it started.
@@ -84,26 +141,18 @@ struct Counters {
     inside_cpu_seconds: f64,
     outside_cpu_seconds: Option<f64>,
     tunnel_cpu_seconds: Option<f64>,
-    link_requests: f64,
-    link_reads: f64,
+    traffic: Option<Traffic>,
 }
 
 impl Counters {
-    fn read(deployment: &dyn Deployment, contender: Contender) -> Result<Self> {
+    fn read(deployment: &dyn Deployment) -> Result<Self> {
         let cpu = deployment.cpu_times()?;
-        let mut counters = Self {
+        Ok(Self {
             inside_cpu_seconds: cpu.inside.as_secs_f64(),
             outside_cpu_seconds: cpu.outside.map(|time| time.as_secs_f64()),
             tunnel_cpu_seconds: deployment.tunnel_cpu_time()?.map(|time| time.as_secs_f64()),
-            link_requests: 0.0,
-            link_reads: 0.0,
-        };
-        if contender.peer().is_none() {
-            let info = deployment.client()?.query(&["INFO", "link"])?;
-            counters.link_requests = info_field(info.text()?, "link_requests")?;
-            counters.link_reads = info_field(info.text()?, "link_reads")?;
-        }
-        Ok(counters)
+            traffic: deployment.traffic()?,
+        })
     }
 }
 
@@ -121,10 +170,8 @@ fn figures(totals: &Totals, before: &Counters, after: &Counters) -> Figures {
         inside_microseconds: microseconds_each(inside_seconds),
         outside_microseconds: spent(|counters| counters.outside_cpu_seconds),
         tunnel_microseconds: spent(|counters| counters.tunnel_cpu_seconds),
-        requests_per_link_read: ratio(
-            after.link_requests - before.link_requests,
-            after.link_reads - before.link_reads,
-        ),
+        traffic: (after.traffic.zip(before.traffic))
+            .map(|(after, before)| after.each(before, totals.operations)),
     }
 }
 
@@ -134,12 +181,11 @@ mod tests {
 
     #[test]
     fn figures_count_only_what_happened_during_the_load() {
-        let counters = |inside, outside, link_requests, link_reads| Counters {
+        let counters = |inside, outside, bytes, writes| Counters {
             inside_cpu_seconds: inside,
             outside_cpu_seconds: Some(outside),
             tunnel_cpu_seconds: Some(2.0 * outside),
-            link_requests,
-            link_reads,
+            traffic: Some(Traffic::of_relay(writes, bytes)),
         };
         let totals = Totals {
             operations: 800.0,
@@ -156,7 +202,7 @@ mod tests {
             inside_microseconds: Some(1250.0),
             outside_microseconds: Some(2500.0),
             tunnel_microseconds: Some(5000.0),
-            requests_per_link_read: Some(40.0),
+            traffic: Some(Traffic::of_relay(0.025, 1.0)),
         };
         let (before, after) = (
             counters(5.0, 7.0, 100.0, 90.0),

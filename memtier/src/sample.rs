@@ -1,6 +1,7 @@
 //! The figures of one turn, and their medians over the rounds.
 
 use crate::deployment::Contender;
+use crate::traffic::Traffic;
 use crate::workload::Workload;
 
 pub(crate) const MEGABYTE: u64 = 1_000_000;
@@ -19,7 +20,8 @@ pub(crate) struct Figures {
     pub(crate) outside_microseconds: Option<f64>,
     /// The same of the tunnel.
     pub(crate) tunnel_microseconds: Option<f64>,
-    pub(crate) requests_per_link_read: Option<f64>,
+    /// What crossed the link for one operation.
+    pub(crate) traffic: Option<Traffic>,
 }
 
 /// All the turns of one stack at one workload.
@@ -34,7 +36,7 @@ pub(crate) struct Series {
 pub(crate) type Figure = fn(&Figures) -> Option<f64>;
 
 impl Series {
-    pub(crate) fn median(&self, figure: Figure) -> Option<f64> {
+    pub(crate) fn median(&self, figure: impl Fn(&Figures) -> Option<f64>) -> Option<f64> {
         median(self.turns.iter().filter_map(figure))
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use vsockv_tests::Program;
 
 use crate::deployment::{Contender, Native};
-use crate::options::{Common, ServerFlags};
+use crate::options::{Common, METRICS_FLAGS, ServerFlags};
 
 /// What one stack gave in each round.
 pub(crate) struct Rounds<T> {
@@ -21,7 +21,7 @@ pub(crate) fn take<T>(
 ) -> Result<Vec<Rounds<T>>> {
     // Now, because later the build would be pinned to one CPU.
     Program::Server.path()?;
-    let site = Native::new(Vec::new(), server)?;
+    let site = Native::new(METRICS_FLAGS.to_vec(), server)?;
     let unmeasured = |contender| Rounds {
         contender,
         rounds: Vec::new(),

@@ -1,6 +1,7 @@
 //! What `memtier_benchmark` sends.
 
 use clap::ValueEnum;
+use vsockv_tests::server::flag_value;
 
 /// The flags of every workload.
 pub(crate) const COMMON_FLAGS: &str = "-t 1 --distinct-client-seed --randomize";
@@ -20,6 +21,16 @@ pub(crate) enum Workload {
 }
 
 impl Workload {
+    /// Its connections times the length of their pipelines.
+    pub(crate) fn requests_under_way(self) -> f64 {
+        let value = |flag| {
+            flag_value(&Vec::from_iter(self.flags().split(' ')), flag)?
+                .parse::<f64>()
+                .ok()
+        };
+        value("-c").unwrap_or(1.0) * value("--pipeline").unwrap_or(1.0)
+    }
+
     pub(crate) fn flags(self) -> &'static str {
         match self {
             Self::Default => "-c 200 --key-maximum 100000",

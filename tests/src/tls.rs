@@ -85,6 +85,15 @@ pub fn unproved_client(address: &Address) -> Result<Client> {
 pub struct Pinned(NamedTempFile);
 
 impl Pinned {
+    /// The CA of a server that passes `vsockv attest` with these flags alone.
+    pub fn attested(address: &Address, flags: &[&str]) -> Result<Self> {
+        let file = NamedTempFile::new()?;
+        let mut command = Program::Cli.command()?;
+        command.args(["attest", "--upstream", &address.to_string(), "--write-ca"]);
+        Process::run(command.arg(file.path()).args(flags), PATIENCE)?;
+        Ok(Self(file))
+    }
+
     /// The PEM file.
     pub fn path(&self) -> &Path {
         self.0.path()

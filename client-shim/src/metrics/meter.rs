@@ -32,6 +32,8 @@ pub(crate) struct Meter {
     pub(super) received: BatchSizes,
     pub(super) round_trips: RoundTrips,
     pub(super) links_opened: Count,
+    pub(super) writes: Count,
+    pub(super) full_writes: Count,
     /// The number of the latest [`Question`] of each kind.
     asked: [AtomicU64; 2],
     pub(super) state: watch::Sender<State>,

@@ -92,6 +92,10 @@ impl Page {
         }
         let opened: u64 = meters.iter().map(|meter| meter.links_opened.get()).sum();
         self.single("shim_links_opened_total", "Links that came up.", opened);
+        let writes: u64 = meters.iter().map(|meter| meter.writes.get()).sum();
+        self.single("shim_link_writes_total", "Writes to links.", writes);
+        let full: u64 = meters.iter().map(|meter| meter.full_writes.get()).sum();
+        self.single("shim_link_full_writes_total", "Writes of 32 KiB.", full);
         let sent = Histogram::spread(meters.iter().map(|meter| &meter.sent));
         self.histogram("shim_sent_batch_bytes", "Batches sent.", &sent, 1.0);
         let received = Histogram::spread(meters.iter().map(|meter| &meter.received));

@@ -8,7 +8,9 @@ use std::task::Waker;
 use std::time::Instant;
 
 use tracing::warn;
-use vsockv_link::{Event, Figures, FiguresError, Health, Link, MESSAGE_MAX_BYTES, StreamId};
+use vsockv_link::{
+    Event, Figures, FiguresError, Health, Link, MESSAGE_MAX_BYTES, StreamId, Traffic,
+};
 
 use super::meter::{Meter, Question};
 
@@ -71,11 +73,13 @@ impl Watcher {
         }
     }
 
-    /// Of the `batches` sealed since the last call, those that no flush has made were full.
+    /// Of the batches sealed since the last call, those that no flush has made were full.
     #[inline]
-    pub(crate) fn count_sent(&mut self, batches: usize) {
+    pub(crate) fn count_sent(&mut self, traffic: Traffic) {
+        self.meter.writes.add(traffic.writes as u64);
+        self.meter.full_writes.add(traffic.full_writes as u64);
         let partial = std::mem::take(&mut self.partial_batches);
-        if let full @ 1.. = batches.saturating_sub(partial) {
+        if let full @ 1.. = traffic.batches_written.saturating_sub(partial) {
             self.meter.sent.add(MESSAGE_MAX_BYTES as u64, full as u64);
         }
     }

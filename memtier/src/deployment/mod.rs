@@ -1,81 +1,27 @@
 //! The stacks that compete, and the sites where they run.
 
+mod contender;
 mod emulated;
 mod enclave;
 mod native;
 pub(crate) mod relay;
 mod secured;
+pub(crate) mod tuned;
 mod tunnelled;
 
 use std::time::Duration;
 
 use anyhow::{Result, bail};
-use clap::ValueEnum;
 use vsockv_tests::shim::LINK_DOWN;
 use vsockv_tests::tls::Pinned;
-use vsockv_tests::{Address, Client, PeerKind, Process};
+use vsockv_tests::{Address, Client, Process};
 
+pub(crate) use self::contender::{Contender, Route};
 pub(crate) use self::emulated::Emulated;
 pub(crate) use self::enclave::Enclave;
 pub(crate) use self::native::Native;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
-pub(crate) enum Contender {
-    /// vsockv-server behind vsockv-shim
-    Vsockv,
-    /// The same, from the programs in the folder of --baseline
-    #[value(skip)]
-    VsockvBaseline,
-    /// Redis behind one socat on each side of the link
-    RedisSocat,
-    /// Redis with no proxy, which no enclave can offer
-    Redis,
-    /// Valkey with no proxy, which no enclave can offer
-    Valkey,
-    /// vsockv behind its shim, with TLS under its attested CA
-    VsockvTls,
-    /// Redis with TLS and no proxy
-    RedisTls,
-    /// vsockv behind its shim, with plain clients of an attested tunnel
-    VsockvTunnel,
-}
-
-impl Contender {
-    pub(crate) fn label(self) -> &'static str {
-        match self {
-            Self::Vsockv => "vsockv",
-            Self::VsockvBaseline => "vsockv, baseline",
-            Self::RedisSocat => "Redis + socat",
-            Self::Redis => "Redis",
-            Self::Valkey => "Valkey",
-            Self::VsockvTls => "vsockv, TLS",
-            Self::RedisTls => "Redis, TLS",
-            Self::VsockvTunnel => "vsockv, tunnel",
-        }
-    }
-
-    /// The two stacks whose ratio its row of a report shows.
-    pub(crate) fn comparison(self) -> Option<(Self, Self)> {
-        match self {
-            Self::Vsockv => None,
-            Self::VsockvTls => Some((self, Self::Vsockv)),
-            Self::RedisTls => Some((Self::VsockvTls, self)),
-            Self::VsockvTunnel => Some((self, Self::VsockvTls)),
-            Self::VsockvBaseline | Self::RedisSocat | Self::Redis | Self::Valkey => {
-                Some((Self::Vsockv, self))
-            }
-        }
-    }
-
-    /// The server that it runs, unless that is vsockv's.
-    pub(crate) fn peer(self) -> Option<PeerKind> {
-        match self {
-            Self::Vsockv | Self::VsockvBaseline | Self::VsockvTls | Self::VsockvTunnel => None,
-            Self::RedisSocat | Self::Redis | Self::RedisTls => Some(PeerKind::Redis),
-            Self::Valkey => Some(PeerKind::Valkey),
-        }
-    }
-}
+use crate::affinity::on_cpu;
+use crate::traffic::Traffic;
 
 /// A place where stacks run.
 pub(crate) trait Site {
@@ -85,6 +31,8 @@ pub(crate) trait Site {
     const TITLE: &str;
     /// The stacks that can exist there.
     const CONTENDERS: &[Contender];
+    /// Those that run unless others are named.
+    const USUAL: &[Contender] = Self::CONTENDERS;
 
     /// What the report says about the site, and about whose CPU time counts.
     fn method(&self) -> String;
@@ -92,6 +40,14 @@ pub(crate) trait Site {
     /// The CPU that the load is pinned to, if any.
     fn load_cpu(&self) -> Option<usize> {
         None
+    }
+
+    /// Runs `load` where the load belongs.
+    fn as_load<T>(&self, load: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self.load_cpu() {
+            Some(cpu) => on_cpu(cpu, load),
+            None => load(),
+        }
     }
 
     /// Starts a stack for one turn.
@@ -110,6 +66,11 @@ pub(crate) trait Deployment {
 
     /// The CA that its clients trust, if they speak TLS.
     fn ca(&self) -> Option<&Pinned> {
+        None
+    }
+
+    /// `USER:PASSWORD`, if its clients log in.
+    fn login(&self) -> Option<String> {
         None
     }
 
@@ -136,6 +97,11 @@ pub(crate) trait Deployment {
     /// The same of the tunnel on the clients' side, if there is one.
     fn tunnel_cpu_time(&self) -> Result<Option<Duration>> {
         Ok(None)
+    }
+
+    /// What has crossed its link so far, if it has one. No client may be connected.
+    fn traffic(&self) -> Result<Option<Traffic>> {
+        (self.shim()).map_or(Ok(None), |shim| Traffic::of_shim(shim, self.client()?))
     }
 
     /// Fails if the turn was spoilt, and stops what dropping would not.

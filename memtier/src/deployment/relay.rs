@@ -1,4 +1,5 @@
-//! socat, set up as well as it can be: 32 KiB buffers, no Nagle delay, a deep backlog.
+//! Relays that give each client a connection of its own: socat, set up as well as it can be, and
+//! the one in `tuned`. Both have 32 KiB buffers, no Nagle delay and a deep backlog.
 
 use std::os::fd::OwnedFd;
 use std::os::unix::process::CommandExt;
@@ -8,8 +9,12 @@ use std::time::Duration;
 use std::{env, fs, process};
 
 use anyhow::{Context, Result, bail, ensure};
+use vsockv_tests::client::info_field;
 use vsockv_tests::programs::{find_tool, output_of};
 use vsockv_tests::{Address, Process, wait_until};
+
+use super::tuned;
+use crate::traffic::Traffic;
 
 /// The hidden subcommand that runs [`become_hybrid_relay`].
 pub(crate) const HYBRID_SUBCOMMAND: &str = "hybrid-relay";
@@ -19,40 +24,91 @@ const HYBRID_VARIABLE: &str = "VSOCKV_RELAY_UPSTREAM";
 pub(super) const FLAGS: [&str; 2] = ["-b", "32768"];
 pub(super) const LISTEN_OPTIONS: &str = "fork,backlog=1024";
 
-/// A socat on this machine, which forks for each connection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    /// It forks for each connection.
+    Socat,
+    Tuned,
+}
+
+/// A relay on this machine.
 pub(super) struct Relay {
+    kind: Kind,
     process: Process,
     address: Address,
 }
 
 impl Relay {
     /// Relays from a free loopback port.
-    pub(super) fn outer(upstream: &Address) -> Result<Self> {
+    pub(super) fn outer(kind: Kind, upstream: &Address) -> Result<Self> {
         let address = Address::free_port()?;
         let options = "bind=127.0.0.1,reuseaddr,nodelay";
         let listen = format!("TCP4-LISTEN:{},{options}", address.port()?);
-        Self::start(address, &listen, upstream)
+        Self::start(kind, address, &listen, upstream)
     }
 
     /// Relays from a Unix socket.
-    pub(super) fn inner(socket: &Path, upstream: &Address) -> Result<Self> {
+    pub(super) fn inner(kind: Kind, socket: &Path, upstream: &Address) -> Result<Self> {
         let listen = format!("UNIX-LISTEN:{}", socket.display());
-        Self::start(Address::Unix(socket.to_owned()), &listen, upstream)
+        Self::start(kind, Address::Unix(socket.to_owned()), &listen, upstream)
     }
 
     pub(super) fn address(&self) -> &Address {
         &self.address
     }
 
-    /// Waits for its children first, because their time is added to its own only when they end.
     pub(super) fn cpu_time(&self) -> Result<Duration> {
-        wait_until("socat's connections to end", || {
-            Ok(!has_children(self.process.id())?)
-        })?;
+        self.wait_until_idle()?;
         self.process.cpu_time()
     }
 
-    fn start(address: Address, listen: &str, upstream: &Address) -> Result<Self> {
+    pub(super) fn traffic(&self) -> Result<Traffic> {
+        self.wait_until_idle()?;
+        if self.kind == Kind::Socat {
+            let io = self
+                .process
+                .proc_file("io")?
+                .replace(' ', "")
+                .replace('\n', "\r\n");
+            return Ok(Traffic::of_relay(
+                info_field(&io, "syscw")?,
+                info_field(&io, "wchar")?,
+            ));
+        }
+        let line = self
+            .process
+            .log_lines(tuned::IDLE)?
+            .pop()
+            .unwrap_or_default();
+        let counts = line.trim_start_matches(tuned::IDLE).split_once(' ');
+        let (writes, bytes) = counts.context("the relay logged no counts")?;
+        Ok(Traffic::of_relay(writes.parse()?, bytes.parse()?))
+    }
+
+    /// What socat's children used is added to its own figures only when they end.
+    fn wait_until_idle(&self) -> Result<()> {
+        wait_until("the relay's connections to end", || {
+            Ok(match self.kind {
+                Kind::Socat => !has_children(self.process.id())?,
+                Kind::Tuned => (self.process.log_lines("")?.last())
+                    .is_some_and(|line| line.starts_with(tuned::IDLE)),
+            })
+        })
+    }
+
+    /// `listen` is the address in socat's spelling.
+    fn start(kind: Kind, address: Address, listen: &str, upstream: &Address) -> Result<Self> {
+        if kind == Kind::Tuned {
+            let mut command = Command::new(env::current_exe()?);
+            let ends = [&address, upstream].map(Address::to_string);
+            let process = Process::spawn(command.arg(tuned::SUBCOMMAND).args(ends))?;
+            process.wait_for_log(tuned::IDLE)?;
+            return Ok(Self {
+                kind,
+                process,
+                address,
+            });
+        }
         let mut command = Command::new(socat()?);
         command
             .args(FLAGS)
@@ -73,7 +129,11 @@ impl Relay {
             Ok(address.connect().is_ok())
         })
         .with_context(|| process.log_tail())?;
-        Ok(Self { process, address })
+        Ok(Self {
+            kind,
+            process,
+            address,
+        })
     }
 }
 

@@ -1,29 +1,24 @@
-//! Native stacks whose clients speak TLS.
+//! Stacks whose clients speak TLS.
 
 use anyhow::Result;
 use vsockv_tests::tls::{Authority, Pinned, Simulation};
-use vsockv_tests::{Address, Peer, PeerKind, Process, Stack};
+use vsockv_tests::{Address, Peer, PeerKind, Process};
 
 use super::{CpuTimes, Deployment};
 
-pub(super) struct Secured {
-    stack: Box<dyn Deployment>,
+pub(super) struct Secured<'a> {
+    stack: Box<dyn Deployment + 'a>,
     address: Address,
     ca: Pinned,
 }
 
-impl Secured {
-    pub(super) fn vsockv(
-        server_flags: &[&str],
-        shim_flags: &[&str],
-    ) -> Result<Box<dyn Deployment>> {
-        let simulation = Simulation::new()?;
-        let stack = Stack::start_with(&[server_flags, &[simulation.flag()]].concat(), shim_flags)?;
-        Ok(Box::new(Self {
-            ca: simulation.attested_ca(stack.address(), &[])?,
+impl<'a> Secured<'a> {
+    pub(super) fn vsockv(stack: Box<dyn Deployment + 'a>, trust: &Simulation) -> Result<Self> {
+        Ok(Self {
+            ca: trust.attested_ca(stack.address(), &[])?,
             address: stack.address().clone(),
-            stack: Box::new(stack),
-        }))
+            stack,
+        })
     }
 
     pub(super) fn redis(settings: &[&str]) -> Result<Box<dyn Deployment>> {
@@ -38,7 +33,7 @@ impl Secured {
             ["--tls-key-file", &issued.key.path().to_string_lossy()],
             ["--tls-auth-clients", "no"],
         ];
-        Ok(Box::new(Self {
+        Ok(Box::new(Secured {
             stack: Box::new(Peer::start_with(
                 PeerKind::Redis,
                 &[flags.as_flattened(), settings].concat(),
@@ -49,7 +44,7 @@ impl Secured {
     }
 }
 
-impl Deployment for Secured {
+impl Deployment for Secured<'_> {
     fn address(&self) -> &Address {
         &self.address
     }

@@ -4,34 +4,39 @@ use std::time::Duration;
 
 use anyhow::Result;
 use vsockv_tests::tls::Simulation;
-use vsockv_tests::{Address, Process, Stack, Tunnel};
+use vsockv_tests::{Address, Process, Tunnel};
 
 use super::{CpuTimes, Deployment, check_no_link_was_lost};
 
-pub(super) struct Tunnelled {
+pub(super) struct Tunnelled<'a> {
     tunnel: Tunnel,
-    stack: Stack,
+    stack: Box<dyn Deployment + 'a>,
 }
 
-impl Tunnelled {
-    pub(super) fn start(server_flags: &[&str], shim_flags: &[&str]) -> Result<Self> {
-        let simulation = Simulation::new()?;
-        let stack = Stack::start_with(&[server_flags, &[simulation.flag()]].concat(), shim_flags)?;
-        let sessions = stack.server.workers()?;
+impl<'a> Tunnelled<'a> {
+    pub(super) fn start(
+        stack: Box<dyn Deployment + 'a>,
+        trust: &Simulation,
+        sessions: usize,
+    ) -> Result<Self> {
         let flags = ["--sessions", &sessions.to_string()];
-        let tunnel = Tunnel::start(stack.address(), &simulation, &flags)?;
+        let tunnel = Tunnel::start(stack.address(), trust, &flags)?;
         tunnel.wait_for_sessions(sessions)?;
         Ok(Self { tunnel, stack })
     }
 }
 
-impl Deployment for Tunnelled {
+impl Deployment for Tunnelled<'_> {
     fn address(&self) -> &Address {
         self.tunnel.address()
     }
 
     fn server(&self) -> Result<&Process> {
         self.stack.server()
+    }
+
+    fn shim(&self) -> Option<&Process> {
+        self.stack.shim()
     }
 
     fn cpu_times(&self) -> Result<CpuTimes> {

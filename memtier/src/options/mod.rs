@@ -2,10 +2,10 @@
 
 mod cache;
 mod pressure;
+mod speed;
 mod storage;
 
 use std::num::NonZeroU32;
-use std::ops::Range;
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, bail};
@@ -15,11 +15,16 @@ use vsockv_tests::{Process, speculation};
 
 pub(crate) use self::cache::CachePlan;
 pub(crate) use self::pressure::{EvictionPlan, SoakPlan, StallsPlan};
+pub(crate) use self::speed::{AblationPlan, Access, KeysPlan, LatencyPlan};
 pub(crate) use self::storage::{KillsPlan, LoggingPlan, SnapshotsPlan};
 use crate::collections::DataType;
 use crate::commands::TESTS;
-use crate::deployment::{Contender, relay};
+use crate::deployment::{Contender, Site, relay, tuned};
+use crate::rounds::Timing;
 use crate::workload::Workload;
+
+/// They make a shim tell how it writes to its links.
+pub(crate) const METRICS_FLAGS: [&str; 2] = ["--metrics", vsockv_tests::address::ANY_PORT];
 
 /// Measures vsockv beside Redis and Valkey, and writes a report under Cargo's target folder.
 #[derive(Parser)]
@@ -42,6 +47,7 @@ pub(crate) enum Mode {
         server: ServerFlags,
     },
     /// Measure speed with the server in an emulated guest, behind a virtio-vsock device
+    #[command(mut_arg("warm_up", |warm_up| warm_up.default_value("3")))]
     Guest {
         #[command(flatten)]
         plan: Plan,
@@ -58,7 +64,15 @@ pub(crate) enum Mode {
         upstream: String,
         #[command(flatten)]
         plan: Plan,
+        #[command(flatten)]
+        access: Access,
     },
+    /// Go from Redis behind socat to vsockv one change at a time, natively and in a guest
+    Ablation(AblationPlan),
+    /// Measure latency at a fixed rate, on this machine
+    Latency(LatencyPlan),
+    /// Measure how much speed is kept with a hundred times the keys
+    Keys(KeysPlan),
     /// Measure each test of redis-benchmark on this machine, in requests per CPU-second
     Commands(CommandsPlan),
     /// Time commands on collections of a thousand and of a million elements
@@ -81,6 +95,11 @@ pub(crate) enum Mode {
     Cache(CachePlan),
     #[command(name = relay::HYBRID_SUBCOMMAND, hide = true)]
     HybridRelay,
+    #[command(name = tuned::SUBCOMMAND, hide = true)]
+    Relay {
+        listen: vsockv_link::Address,
+        upstream: vsockv_link::Address,
+    },
 }
 
 /// What to run in the modes that measure speed.
@@ -90,7 +109,7 @@ pub(crate) struct Plan {
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     workloads: Vec<Workload>,
     /// The seconds of a turn over which throughput is measured
-    #[arg(long, value_name = "N", default_value = "10")]
+    #[arg(long, value_name = "N", default_value = "2")]
     pub(crate) seconds: NonZeroU32,
     /// Seconds of load before those, in which a stack can open its connections
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -176,7 +195,7 @@ pub(crate) struct Common {
 
 #[derive(Args)]
 pub(crate) struct Scope {
-    /// The stacks, separated by commas [default: all that the mode has]
+    /// The stacks, separated by commas [default: the usual ones of the mode]
     #[arg(long, value_name = "NAMES", value_delimiter = ',')]
     stacks: Vec<Contender>,
     /// Where the report goes [default: target/memtier/MODE]
@@ -200,6 +219,9 @@ pub(crate) struct ServerFlags {
     /// Start every stack with the kernel's mitigation of speculative store bypass
     #[arg(long)]
     pub(crate) disable_store_bypass: bool,
+    /// Let the load and a native stack use every CPU, where each would have one
+    #[arg(long)]
+    pub(crate) unpinned: bool,
 }
 
 impl Plan {
@@ -207,13 +229,31 @@ impl Plan {
         chosen(Workload::value_variants(), &self.workloads)
     }
 
-    pub(crate) fn counted_seconds(&self) -> Range<u64> {
+    pub(crate) fn workloads_or(&self, usual: &[Workload]) -> Vec<Workload> {
+        if self.workloads.is_empty() {
+            usual.to_vec()
+        } else {
+            self.workloads()
+        }
+    }
+
+    pub(crate) fn stacks<S: Site>(&self) -> Result<Vec<Contender>> {
+        self.common.scope.choose(S::CONTENDERS, S::USUAL)
+    }
+
+    pub(crate) fn timing(&self) -> Timing {
         let start = u64::from(self.warm_up);
-        start..start + u64::from(self.seconds.get())
+        Timing {
+            rounds: self.common.rounds.get(),
+            counted: start..start + u64::from(self.seconds.get()),
+        }
     }
 
     pub(crate) fn shim_flags(&self) -> Vec<&str> {
-        self.shim_flags.split_whitespace().collect()
+        self.shim_flags
+            .split_whitespace()
+            .chain(METRICS_FLAGS)
+            .collect()
     }
 }
 
@@ -233,6 +273,19 @@ impl MemoryPlan {
 }
 
 impl Scope {
+    /// Like [`Self::contenders`], for a mode that runs only its `usual` stacks unless asked.
+    pub(crate) fn choose(
+        &self,
+        possible: &[Contender],
+        usual: &[Contender],
+    ) -> Result<Vec<Contender>> {
+        self.contenders(if self.stacks.is_empty() {
+            usual
+        } else {
+            possible
+        })
+    }
+
     /// The stacks to run, given those that the mode has.
     pub(crate) fn contenders(&self, possible: &[Contender]) -> Result<Vec<Contender>> {
         if let Some(stack) = self.stacks.iter().find(|stack| !possible.contains(stack)) {
@@ -262,7 +315,9 @@ impl ServerFlags {
             true => speculation::without_store_bypass(start),
             false => start(),
         };
-        if stack != Contender::VsockvBaseline {
+        if let Some(variable) = stack.variable() {
+            return Variant::during(|variant| variant.environment.push(variable), start);
+        } else if stack != Contender::VsockvBaseline {
             return start();
         }
         let folder = (self.baseline.clone()).context("vsockv-baseline needs --baseline FOLDER")?;
@@ -324,7 +379,7 @@ mod tests {
             "--links 4",
         ]);
         assert_eq!(plan.workloads(), [Workload::Paper, Workload::Large]);
-        assert_eq!(plan.shim_flags(), ["--links", "4"]);
+        assert_eq!(plan.shim_flags()[..2], ["--links", "4"]);
     }
 
     #[test]

@@ -28,6 +28,7 @@ fn row(growth: &Growth) -> Vec<String> {
         row.push(whole(bytes));
         match server {
             Contender::Vsockv => ours = bytes,
+            Contender::VsockvBaseline => {}
             _ => best = best.into_iter().chain(bytes).reduce(f64::min),
         }
     }

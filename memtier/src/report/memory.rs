@@ -1,11 +1,18 @@
 //! The table of memory and time to start.
 
+use std::path::Path;
+use std::{env, fs};
+
+use anyhow::{Context, Result};
+
 use super::format::{self, decimal, megabytes, whole};
+use super::goals::Goal;
 use crate::deployment::Contender;
 use crate::memory::{Footprint, Footprints, ITEM_BYTES, PIPELINE_LENGTH, SETTLE_TIME};
 use crate::options::MemoryPlan;
 use crate::sample::{median, ratio};
 
+const RSS_GOAL: Goal = Goal::AtMost(0.8);
 const HEAD: [&str; 9] = [
     "Server",
     "First PONG ms",
@@ -44,6 +51,49 @@ pub(super) fn table(servers: &[Footprints], keys: u32) -> String {
         rows.push(row);
     }
     format::table(&rows)
+}
+
+/// The whole RSS against Valkey's, if both ran.
+pub(super) fn goals(servers: &[Footprints]) -> String {
+    let find = |stack| servers.iter().find(|server| server.contender == stack);
+    let (Some(ours), Some(valkey)) = (find(Contender::Vsockv), find(Contender::Valkey)) else {
+        return String::new();
+    };
+    let loaded = |lives: &[Footprint]| median(lives.iter().map(|life| life.loaded_bytes));
+    let mut rows = vec![format::head("Keys,vsockv's RSS to Valkey's,Goal")];
+    for (keys, ours, theirs) in [
+        ("without a TTL", &ours.plain, &valkey.plain),
+        ("with a TTL", &ours.with_ttl, &valkey.with_ttl),
+    ] {
+        let share = (loaded(ours).zip(loaded(theirs))).and_then(|(a, b)| ratio(a, b));
+        rows.push(vec![
+            keys.into(),
+            decimal(share, 3, "x"),
+            RSS_GOAL.judge(share, "x"),
+        ]);
+    }
+    format::table(&rows)
+}
+
+/// The size of the image that `.ci/image` has unpacked, if `VSOCKV_IMAGE` names its folder.
+pub(super) fn image_size() -> Result<Option<String>> {
+    let Some(folder) = env::var_os("VSOCKV_IMAGE") else {
+        return Ok(None);
+    };
+    let (mut folders, mut bytes) = (vec![Path::new(&folder).join("root")], 0);
+    while let Some(folder) = folders.pop() {
+        for entry in fs::read_dir(folder).context("VSOCKV_IMAGE holds no unpacked image")? {
+            let entry = entry?;
+            match entry.metadata()? {
+                facts if facts.is_dir() => folders.push(entry.path()),
+                facts => bytes += facts.len(),
+            }
+        }
+    }
+    let size = megabytes(Some(bytes as f64));
+    Ok(Some(format!(
+        "The files of the enclave's image have {size} MB.\n"
+    )))
 }
 
 pub(super) fn method(plan: &MemoryPlan) -> String {
@@ -94,6 +144,8 @@ mod tests {
         let expected = [
             "Valkey", "3.0", "2.0", "8.0", "60.0", "0.75x", "10.0", "80.0", "0.90x",
         ];
+        assert_eq!(cells(&goals(&servers), "without a TTL")[2], "0.8x, met");
+        assert_eq!(cells(&goals(&servers), "with a TTL")[2], "0.8x, missed");
         assert_eq!(cells(&table(&servers, 100_000), "Valkey"), expected);
     }
 }

@@ -1,11 +1,16 @@
 //! Writes what was measured, with how and where.
 
+mod ablation;
 mod cache;
 mod chart;
 mod collections;
 mod commands;
+mod estimate;
 mod eviction;
 mod format;
+mod goals;
+mod keys;
+mod latency;
 mod memory;
 mod scaling;
 mod setting;
@@ -21,21 +26,24 @@ use std::path::PathBuf;
 use anyhow::{Context, Result};
 use vsockv_tests::programs::target_folder;
 
+pub(crate) use self::ablation::write_ablation;
 pub(crate) use self::cache::write_cache;
 pub(crate) use self::eviction::write_eviction;
 pub(crate) use self::format::whole;
+pub(crate) use self::keys::write_keys;
+pub(crate) use self::latency::write_latency;
 pub(crate) use self::setting::software;
 pub(crate) use self::soak::write_soak;
 pub(crate) use self::stalls::write_stalls;
 pub(crate) use self::storage::{write_kills, write_logging, write_snapshots};
 use crate::collections::Growth;
 use crate::commands::{RANGE_DISCOUNT, Rates, SCRIPT, SUBSCRIBERS};
-use crate::deployment::Site;
+use crate::deployment::{Native, Site};
 use crate::memory::Footprints;
-use crate::options::{CommandsPlan, MemoryPlan, Plan, ScalingPlan, Scope};
+use crate::options::{CommandsPlan, MemoryPlan, ScalingPlan, Scope, name};
+use crate::rounds::{Run, Timing};
 use crate::sample::Series;
 use crate::scaling::{CASE_TIME, Times};
-use crate::workload::COMMON_FLAGS;
 
 const REPORT_FILE: &str = "report.md";
 const CHART_FILE: &str = "chart.svg";
@@ -85,27 +93,26 @@ impl Output {
 }
 
 pub(crate) fn write_speed<S: Site>(
-    output: &Output,
-    plan: &Plan,
+    run: &Run,
+    timing: &Timing,
     site: &S,
-    software: &[String],
     series: &[Series],
 ) -> Result<()> {
+    // A guest's CPU times are the emulator's, and a real enclave needs no estimate.
+    let estimate = (S::NAME == Native::NAME).then(|| estimate::section(series));
     let report = format!(
-        "# {title}\n\n{tables}![The medians as bars]({CHART_FILE})\n\n## Method\n\n\
-         The stacks take turns under `memtier_benchmark {COMMON_FLAGS}`, and each figure is the \
-         median of {rounds} round(s). Throughput counts the replies of {seconds} s, from {warm_up} s \
-         after the clients start to connect; latency and CPU time cover the whole turn. {method} \
+        "# {}\n\n{}![The medians as bars]({CHART_FILE})\n\n{}## Method\n\n{} {} \
          Only ratios within one run mean much.",
-        title = S::TITLE,
-        tables = speed::tables(series),
-        seconds = plan.seconds,
-        warm_up = plan.warm_up,
-        rounds = plan.common.rounds,
-        method = site.method(),
+        S::TITLE,
+        speed::tables(S::NAME, series),
+        estimate.unwrap_or_default(),
+        speed::method(timing),
+        site.method(),
     );
-    output.write(CHART_FILE, &chart::draw(S::TITLE, series))?;
-    output.publish(&report, software)
+    let band = |rivals: &[Series]| chart::speed_band(name(&rivals[0].workload), rivals);
+    let bands = Vec::from_iter(series.chunk_by(|a, b| a.workload == b.workload).map(band));
+    (run.output).write(CHART_FILE, &chart::draw(S::TITLE, &chart::SPEED, &bands))?;
+    run.output.publish(&report, &run.software)
 }
 
 pub(crate) fn write_commands(
@@ -155,6 +162,8 @@ pub(crate) fn write_memory(
     let (mut tables, mut methods) = (Vec::new(), Vec::new());
     if !strings.is_empty() {
         tables.push(memory::table(strings, plan.keys.get()));
+        tables.push(memory::goals(strings));
+        tables.extend(memory::image_size()?);
         methods.push(memory::method(plan));
     }
     if !growths.is_empty() {
