@@ -114,7 +114,7 @@ mod tests {
         let text = tables(
             "",
             &[
-                series(Workload::Paper, Contender::Vsockv, &[1300.0]),
+                series(Workload::Paper, Contender::Vsockv, &[1000.0]),
                 series(Workload::Paper, Contender::VsockvTls, &[800.0]),
                 series(Workload::Paper, Contender::RedisTls, &[200.0]),
                 series(Workload::Paper, Contender::VsockvTunnel, &[1200.0]),
@@ -139,7 +139,7 @@ mod tests {
                     &[9000.0, 1000.0, 3000.0],
                 ),
                 redis,
-                series(Workload::Large, Contender::Valkey, &[13.0]),
+                series(Workload::Large, Contender::Valkey, &[10.0]),
             ],
         );
         assert_eq!(cells(&text, "vsockv")[1..3], ["3,000", "1,000 to 9,000"]);
