@@ -3,7 +3,7 @@
 mod nodes;
 mod visit;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use pem::{EncodeConfig, LineEnding, Pem};
@@ -31,7 +31,7 @@ pub(crate) struct Flags {
     /// Require a cluster that has this slot map
     #[arg(long, value_name = "FILE")]
     map: Option<PathBuf>,
-    /// Leave this node of a cluster out if it fails a check (repeatable)
+    /// Leave this node of a cluster out if it is down (repeatable)
     #[arg(long, value_name = "NAME")]
     allow_down: Vec<String>,
     #[command(flatten)]
@@ -67,7 +67,8 @@ fn conclude_alone(flags: &Flags, visit: &Visit) -> Result<()> {
     let names_nodes =
         flags.map.is_some() || !flags.allow_down.is_empty() || flags.minimums.nodes().count() > 0;
     // Its own CA would replace a bundle, and so cut clients off from all other nodes.
-    let lacks_bundle = is_node && visit.membership.is_none() && flags.write_ca.is_some();
+    let would_harm = |path: &PathBuf| visit.membership.is_none() || is_bundle(path);
+    let lacks_bundle = is_node && flags.write_ca.as_ref().is_some_and(would_harm);
     ensure!(
         !names_nodes && !lacks_bundle,
         "refused: the flags ask for a cluster's map, but at {} {}",
@@ -93,6 +94,11 @@ fn conclude_alone(flags: &Flags, visit: &Visit) -> Result<()> {
         report::line("warning", &format!("no other node was checked: {why}"))?;
     }
     Ok(())
+}
+
+fn is_bundle(path: &Path) -> bool {
+    let has_several = |text| pem::parse_many(text).is_ok_and(|blocks| blocks.len() > 1);
+    path.is_file() && files::read(path).is_ok_and(has_several)
 }
 
 fn write_files<'a>(

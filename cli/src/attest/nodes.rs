@@ -39,18 +39,23 @@ impl<'a> Nodes<'a> {
         };
         let visits = join_all(map.nodes().iter().map(visit)).await;
         let mut nodes = Self(map.nodes().iter().zip(visits).collect());
+        // A node that is up and disagrees may be the one with the newer map.
+        let up = nodes
+            .proved()
+            .filter(|(node, visit)| is_named(visit, &node.name));
+        let up = Vec::from_iter(up.map(|(node, _)| node));
         let verdicts = (nodes.proved()).map(|(node, visit)| nodes.judge(node, visit, first, map));
         let verdicts = Vec::from_iter(verdicts);
         let proved = nodes.0.iter_mut().filter(|(_, visit)| visit.is_ok());
         for ((_, visit), verdict) in proved.zip(verdicts) {
             verdict.unwrap_or_else(|fault| *visit = Err(fault));
         }
-        let is_needed = |node: &Node| !flags.allow_down.contains(&node.name);
+        let is_needed = |node: &Node| !flags.allow_down.contains(&node.name) || up.contains(&node);
         let faults = nodes.faults().filter(|(node, _)| is_needed(node));
         let faults = Vec::from_iter(faults.map(|(_, fault)| fault));
         ensure!(
             faults.is_empty(),
-            "{}; --allow-down NAME does without a node",
+            "{}; --allow-down NAME does without a node that is down",
             faults.join("; ")
         );
         ensure!(nodes.visits().count() > 0, "refused: all nodes are down");
@@ -113,7 +118,6 @@ impl<'a> Nodes<'a> {
         let own = visit.place();
         let why_none = || maps::why_none(&visit.proof.role, visit.membership.as_ref());
         let own = own.with_context(why_none)?;
-        let is_named = |visit: &Visit, name: &str| visit.place().is_some_and(|it| it.name == name);
         let twin = self.proved().find(|(other, seen)| {
             other.name != node.name
                 && seen.proof.boot_id == visit.proof.boot_id
@@ -142,4 +146,8 @@ fn has_name(visit: &Visit, host: &str) -> bool {
     let leaf = ParsedCertificate::try_from(&visit.proof.leaf).ok();
     let checked = leaf.zip(ServerName::try_from(host).ok());
     checked.is_some_and(|(leaf, name)| verify_server_name(&leaf, &name).is_ok())
+}
+
+fn is_named(visit: &Visit, name: &str) -> bool {
+    visit.place().is_some_and(|it| it.name == name)
 }

@@ -75,7 +75,8 @@ fn each_address_must_lead_to_the_node_that_the_map_puts_there() -> Result<()> {
     let (nodes, relays) = (&cluster.nodes, Relays::start(&cluster)?);
     let map = relays.map(&cluster, &[0, 1, 2]);
     (nodes[..3].iter()).try_for_each(|node| drive(node, ["", &map], &STAGES))?;
-    check_done(attest(&cluster, 0, "")?, &["3 of 3 nodes"])?;
+    check_done(attest(&cluster, 0, "--write-ca bundle")?, &["3 of 3 nodes"])?;
+    check_refused(attest(&cluster, 4, "--write-ca bundle")?, &["has no place"])?;
     let refuses = |words: &[&str]| check_refused(attest(&cluster, 0, "--write-ca ca")?, words);
     let (b, c) = (&relays.0[1], &relays.0[2]);
 
@@ -96,6 +97,7 @@ fn each_address_must_lead_to_the_node_that_the_map_puts_there() -> Result<()> {
     };
     place_as(&nodes[3], "b", &other)?;
     refuses(&["node b at", "another map", "slots 0-10921"])?;
+    check_refused(attest(&cluster, 0, "--allow-down b")?, &["another map"])?;
 
     // It passes a real node's document on, and so cannot bind it to its own session.
     let mut real = nodes[1].tls_client()?;

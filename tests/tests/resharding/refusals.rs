@@ -1,9 +1,9 @@
 //! What `vsockv cluster apply` refuses before any client has to wait.
 
 use anyhow::{Result, anyhow, ensure};
-use vsockv_tests::ask;
 use vsockv_tests::cluster::{Cluster, key_in, share};
 use vsockv_tests::impostor::impostor;
+use vsockv_tests::{Damage, Direction, ask};
 
 use crate::content::{check_empty, check_holds, check_map, fill, state};
 use crate::*;
@@ -45,6 +45,13 @@ fn each_address_must_lead_to_its_own_node() -> Result<()> {
     check_refused(
         apply(&cluster, &elsewhere, &flags)?,
         &["node a", "new name"],
+    )?;
+
+    relays.0[0].damage_next_connection(Direction::Down, 0, Damage::Cut);
+    let blank = relays.map(&cluster, &[0, 2]);
+    check_refused(
+        apply(&cluster, &blank, &flags)?,
+        &["--upstream leads to node a", "out of reach"],
     )?;
 
     nodes[3].server.kill()?;

@@ -17,7 +17,7 @@ use crate::moving::wire::Head;
 
 /// No pattern but `*` is likely to match it.
 const ANY_KEY: &str = "\u{1}any key\u{1}";
-/// Rights are checked before arguments, and none of these changes anything.
+/// Rights are checked before arguments. PURGE has none, but no node holds copies yet.
 const MAP_PROBES: [&[&str]; 3] = [
     &["CLUSTER", "PREPARE", "?", "?", "?"],
     &["CLUSTER", "STEP", "?"],

@@ -46,7 +46,7 @@ pub(crate) struct Flags {
     /// A node of the cluster as it is; needed if the map has none of those
     #[arg(long, value_name = "ADDR", value_parser = Address::to_connect_to)]
     upstream: Option<Address>,
-    /// Accept that this node has lost its data, if it has: go on with whatever it holds, or
+    /// Accept that this node has lost its data, if it has: go on with what it holds of its slots, or
     /// without it if it leaves (repeatable)
     #[arg(long, value_name = "NAME")]
     empty: Vec<String>,
@@ -189,6 +189,10 @@ impl Run<'_> {
                         .insert(format!("{member}: no position: {cause:#}"))
                 }
             }
+        }
+        if course.from.is_empty() {
+            let warning = "the cluster is new, and has taken no keys from any other";
+            self.warnings.insert(warning.into());
         }
         let lost = |name| format!("node {name} had lost its place, and may lack keys");
         let skipped = |name| format!("node {name} was left as it is; stop it if it still runs");

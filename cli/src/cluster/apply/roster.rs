@@ -76,9 +76,12 @@ impl Roster {
             names = wanted.keys().filter(is_new).cloned().collect();
         }
         if let Some((boot, name)) = guide {
-            let is_reached = roster.reports.get(&name).is_some_and(Result::is_ok);
+            // Without its report, the new nodes would pass for a new cluster.
+            if let Some(Err(cause)) = roster.reports.get(&name) {
+                bail!("--upstream leads to node {name}, which is out of reach {cause}");
+            }
             ensure!(
-                !is_reached || caller.boots.borrow().get(&boot) == Some(&name),
+                caller.boots.borrow().get(&boot) == Some(&name),
                 "--upstream leads to node {name}, and the map's address for that to another \
                  enclave; a new enclave needs a new name to take keys over"
             );

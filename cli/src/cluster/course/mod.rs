@@ -1,8 +1,9 @@
 //! Decides which steps take the nodes to a map, from whatever an earlier run has left. No I/O.
 //!
-//! docs/resharding.md has the stages, and why they lose nothing. Three orders matter beyond them:
+//! docs/resharding.md has the stages, and why they lose nothing. Four orders matter beyond them:
 //!
 //! - Joiners are prepared first and released last, so none is released unless all old nodes are.
+//! - Joiners switch last, since a blank enclave at the address of one could hide that it has.
 //! - Joiners are cancelled first, so the old nodes name them for as long as they hold copies.
 //! - Leavers settle first and joiners last, so a later run finds all nodes that are left to do.
 
@@ -29,7 +30,7 @@ const SWITCHED: Phase = Phase::At(Stage::Switched);
 pub(super) enum Action {
     /// Looks for what would make the copying fail. It changes nothing.
     Check,
-    /// Deletes what a joiner has kept of another move.
+    /// Deletes what a joiner has kept of an earlier move.
     Discard,
     Prepare,
     Purge,
@@ -178,14 +179,14 @@ impl Judge<'_> {
         let is_old = |name: &String| standing.is_old(name);
         let is_new = |name: &String| !is_old(name) || behind.contains(name);
         let is_moving = |name: &String| matches!(self.phase(name), Phase::At(_));
-        if aftermath == Aftermath::Untouched {
-            course.add(Action::Check, aftermath, &all, |_| true);
-        }
+        let is_fresh = aftermath == Aftermath::Untouched;
         let has_leftovers = |name: &String| {
+            let is_stale = !is_old(name) && (is_fresh || !is_moving(name));
             let is_elsewhere = |it: &Membership| it.change.is_some() && it.own_slots().is_empty();
-            !is_old(name) && !is_moving(name) && self.report(name).is_some_and(is_elsewhere)
+            is_stale && self.report(name).is_some_and(is_elsewhere)
         };
         course.add(Action::Discard, aftermath, filled, has_leftovers);
+        course.add(Action::Check, aftermath, &all, |_| is_fresh);
         course.add(Action::Prepare, aftermath, filled, is_new);
         if !is_committed {
             aftermath = Aftermath::Paused;
@@ -201,7 +202,12 @@ impl Judge<'_> {
         let aftermath = Aftermath::Committed;
         let is_unsettled =
             |name: &String| self.phase(name) != Phase::After || filled.contains(name);
-        course.add(Action::Switch, aftermath, &all, is_unsettled);
+        course.add(Action::Switch, aftermath, &all, |name| {
+            is_unsettled(name) && is_old(name)
+        });
+        course.add(Action::Switch, aftermath, &all, |name| {
+            is_unsettled(name) && !is_old(name)
+        });
         course.add(Action::Purge, aftermath, &all, is_unsettled);
         // Those that have settled are asked again, since that waits until it is durable.
         let stays = |name: &String| standing.stays(name);

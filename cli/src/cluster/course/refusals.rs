@@ -34,6 +34,10 @@ impl Judge<'_> {
         let leader = leaders.find_map(|(other, _)| Some((other, self.report(other)?)));
         let whereas = leader.map(|(other, it)| format!(", whereas node {other} {}", state(it)));
         let remedy = match (phase, furthest) {
+            (Phase::Before, SWITCHED) if self.standing.is_old(name) => {
+                "if that move was cancelled without the node that has switched, start that one \
+                 without its files; else "
+            }
             (Phase::Before, RELEASED) => {
                 "if that move was cancelled without some nodes, apply the old map once more; else "
             }
@@ -42,7 +46,7 @@ impl Judge<'_> {
         };
         format!(
             "{}, {}{}; {remedy}have its newest files restored, or give --empty {name} to accept \
-             that it has lost data",
+             that it has lost data, and to delete what it holds of slots that leave it",
             self.subject(name),
             state(node),
             whereas.unwrap_or_default()

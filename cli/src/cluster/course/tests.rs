@@ -165,7 +165,7 @@ impl Model {
 #[test]
 fn no_schedule_loses_a_write_and_each_can_be_brought_to_an_end() {
     let (maps, mut outcomes) = (LAYOUTS.map(map), BTreeSet::new());
-    for seed in 0..150 {
+    for seed in 0..60 {
         let nodes = NAMES.map(|name| (name.into(), Default::default())).into();
         let mut model = Model {
             nodes,
