@@ -3,7 +3,9 @@ package main
 
 import (
 	"context"
+	"flag"
 	"fmt"
+	"io"
 	"log"
 	"os"
 	"reflect"
@@ -20,10 +22,12 @@ const (
 
 var ctx = context.Background()
 
-var checks = []struct {
+type check[Client any] struct {
 	name string
-	run  func(*redis.Client)
-}{
+	run  func(Client)
+}
+
+var checks = []check[*redis.Client]{
 	{"types", types},
 	{"pipelines", pipelines},
 	{"transactions", transactions},
@@ -34,25 +38,37 @@ var checks = []struct {
 
 func main() {
 	log.SetFlags(log.Lshortfile)
-	if len(os.Args) != 2 {
-		log.Fatalf("usage: %s PORT (of a server whose keys may be deleted)", os.Args[0])
+	isCluster := flag.Bool("cluster", false, "the server is the first of three nodes")
+	flag.Parse()
+	if flag.NArg() != 1 {
+		log.Fatalf("usage: %s [-cluster] PORT (of a server whose keys may be deleted)", os.Args[0])
 	}
-	for _, protocol := range []int{2, 3} {
-		for _, check := range checks {
-			fmt.Printf("RESP%d: %s\n", protocol, check.name)
-			deadline := time.AfterFunc(patience, func() { log.Fatal("stuck after ", patience) })
-			client := connect(protocol)
-			check.run(client)
-			succeed(client.Close())
-			deadline.Stop()
-		}
+	address := "127.0.0.1:" + flag.Arg(0)
+	if *isCluster {
+		checkCluster(address)
+	} else {
+		open := func(protocol int) *redis.Client { return connect(address, protocol) }
+		run(2, checks, open)
+		run(3, checks, open)
 	}
 	fmt.Println("All checks passed.")
 }
 
-func connect(protocol int) *redis.Client {
+// run gives each check a client of its own. The first failure ends the program.
+func run[Client io.Closer](protocol int, checks []check[Client], open func(int) Client) {
+	for _, check := range checks {
+		fmt.Printf("RESP%d: %s\n", protocol, check.name)
+		deadline := time.AfterFunc(patience, func() { log.Fatal("stuck after ", patience) })
+		client := open(protocol)
+		check.run(client)
+		succeed(client.Close())
+		deadline.Stop()
+	}
+}
+
+func connect(address string, protocol int) *redis.Client {
 	client := redis.NewClient(&redis.Options{
-		Addr:        "127.0.0.1:" + os.Args[1],
+		Addr:        address,
 		Protocol:    protocol,
 		DB:          2,
 		ReadTimeout: patience,

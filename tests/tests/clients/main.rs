@@ -3,6 +3,8 @@
 //! Each takes a port and checks its own results. It runs on vsockv through the shim, and on
 //! Redis 7.4, where a failure is a fault of the program.
 
+mod cluster;
+
 use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -61,7 +63,10 @@ fn go() -> Result<Command> {
 }
 
 fn run(mut program: Command, server: &Address) -> Result<()> {
-    let process = Process::spawn(program.arg(server.port()?.to_string()))?;
+    wait_for_pass(&Process::spawn(program.arg(server.port()?.to_string()))?)
+}
+
+fn wait_for_pass(process: &Process) -> Result<()> {
     let status = process.wait_for_exit(TIMEOUT)?;
     // The whole log, since a traceback pushes the name of the check out of its tail.
     let log = process.log()?;
