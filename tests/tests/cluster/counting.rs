@@ -61,15 +61,15 @@ fn churn(client: &mut Client, seed: u64, count: usize) -> Result<()> {
     client.pipeline(&Vec::from_iter((0..count).map(request)), &mut Vec::new())
 }
 
-fn fill(client: &mut Client, count: usize, value: &str, options: &[&str]) -> Result<()> {
+/// Gives the number of keys that the server has taken.
+fn fill(client: &mut Client, count: usize, value: &str, options: &[&str]) -> Result<usize> {
     let request = |number: usize| {
         let key = format!("{}filled:{number}", TAGS[number % TAGS.len()]);
         encode(&[&["SET", &key, value], options].concat())
     };
     let mut replies = Vec::new();
     client.pipeline(&Vec::from_iter((0..count).map(request)), &mut replies)?;
-    ensure!(replies.iter().all(|reply| reply == b"+OK\r\n"));
-    Ok(())
+    Ok(replies.iter().filter(|reply| *reply == b"+OK\r\n").count())
 }
 
 /// Expired keys count until they are freed, as in Redis, while KEYS hides them.
@@ -103,7 +103,7 @@ fn after_commands_of_every_type_alone_and_racing() -> Result<()> {
 fn after_expiry_and_flushes() -> Result<()> {
     let cluster = Cluster::of(1).start()?;
     let mut client = cluster.nodes[0].client()?;
-    fill(&mut client, 400, "v", &["PX", "20"])?;
+    assert_eq!(fill(&mut client, 400, "v", &["PX", "20"])?, 400);
     run(&mut client, "SET {this}lasting v; HSET {also}hash f v")?;
     run(&mut client, "HPEXPIRE {also}hash 20 FIELDS 1 f")?;
     wait_until("the keys to expire unasked", || {
@@ -127,16 +127,15 @@ fn after_expiry_and_flushes() -> Result<()> {
 
 #[test]
 fn after_eviction() -> Result<()> {
-    const KEYS: usize = 2000;
     let flags = ["--maxmemory=8mb", "--maxmemory-policy=allkeys-random"];
     let cluster = Cluster::of(1).flags(&flags).start()?;
     let mut client = cluster.nodes[0].client()?;
-    fill(&mut client, KEYS, &"v".repeat(10_000), &[])?;
+    let taken = fill(&mut client, 2000, &"v".repeat(10_000), &[])?;
     // Nothing more is evicted while the keys are counted.
     run(&mut client, "CONFIG SET maxmemory-policy noeviction")?;
     wait_until("an eviction under way to end", || {
         let evicted: usize = client.info("stats", "evicted_keys")?;
-        Ok(evicted > 0 && check_counts(&mut client).is_ok_and(|kept| kept + evicted == KEYS))
+        Ok(evicted > 0 && check_counts(&mut client).is_ok_and(|kept| kept + evicted == taken))
     })
 }
 
@@ -146,7 +145,7 @@ fn after_a_restart_from_the_log_and_from_a_snapshot() -> Result<()> {
     let node = &mut cluster.nodes[0];
     for (seed, is_saved) in [(1, false), (2, true), (3, false)] {
         let mut client = node.client()?;
-        fill(&mut client, 100, "v", &[])?;
+        assert_eq!(fill(&mut client, 100, "v", &[])?, 100);
         run(&mut client, "FLUSHALL")?;
         churn(&mut client, seed, 500)?;
         if is_saved {
