@@ -8,7 +8,7 @@ use criterion::{Criterion, Throughput};
 use vsockv_link::{Endpoints, Event, Inbox, Link, Preface, Role, StreamId};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: vsockv_server::Allocator = vsockv_server::Allocator;
 
 /// Streams, and the bytes of a message: a lone request, many clients, pipelines, large values.
 const SHAPES: [(usize, usize); 4] = [(1, 36), (200, 36), (8, 4096), (1, 32_768)];

@@ -18,7 +18,7 @@ use vsockv_benches::{bulk, key, request};
 use vsockv_store::{Executor, Host, Peer, ProcessFacts, Session, Settings, Store, Time};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: vsockv_server::Allocator = vsockv_server::Allocator;
 
 const BATCH_REQUESTS: usize = 128;
 const SMALL_KEYS: usize = 1000;

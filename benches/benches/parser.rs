@@ -9,7 +9,7 @@ use vsockv_benches::{key, request};
 use vsockv_store::{Parsed, Parser};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: vsockv_server::Allocator = vsockv_server::Allocator;
 
 const REQUESTS: usize = 128;
 const WORD_MAX_BYTES: usize = 512 << 20;

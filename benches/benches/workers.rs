@@ -3,10 +3,6 @@
 //! A worker is a thread that does what a server's worker does between its reads and its writes.
 //! No load generator or kernel competes for the CPUs, so two of them are enough.
 
-/// The server's own, so that its settings are those in force here.
-#[path = "../../server/src/allocator.rs"]
-mod allocator;
-
 use std::num::NonZero;
 use std::sync::Arc;
 use std::task::Waker;
@@ -17,9 +13,12 @@ use anyhow::{Result, ensure};
 use clap::Parser;
 use fastrand::Rng;
 use vsockv_benches::{bulk, request};
-use vsockv_server::Server;
+use vsockv_server::{Allocator, Server};
 use vsockv_store::{Executor, Host, Peer, ProcessFacts, Session, Settings, Store, Time};
 use vsockv_tests::speculation;
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
 
 const CLIENTS: usize = 8;
 const PIPELINE_LENGTH: usize = 128;
@@ -56,7 +55,7 @@ fn main() -> Result<()> {
         .build()?;
     let _entered = runtime.enter();
     let idle_server = Server::without_listeners(settings(NonZero::<u16>::MIN))?;
-    allocator::serve(&idle_server);
+    Allocator::serve(&idle_server);
     match (options.bench, options.disable_store_bypass) {
         (false, _) => measure(1000, CLIENTS, 1, Duration::ZERO).map(drop),
         (true, false) => report(&options),

@@ -26,7 +26,7 @@ use vsockv_link::process;
 use self::moving::{export, import};
 
 #[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+static ALLOCATOR: vsockv_server::Allocator = vsockv_server::Allocator;
 
 const MORE_HELP: &str = "\
 Examples:

@@ -47,9 +47,11 @@
 //! | `clock` | the time, corrected by the attester |
 //! | `journal`, `refusal` | get the log, and a refusal to start, out to a shim |
 //! | `metrics` | the aggregate figures that a shim may ask for |
+//! | `allocator` | mimalloc and its settings, for a program to install |
 //! | `host` | the facts about the process that INFO shows |
 
 mod addresses;
+mod allocator;
 mod background;
 mod clock;
 mod cycles;
@@ -71,6 +73,7 @@ mod timers;
 mod tls;
 mod worker;
 
+pub use allocator::Allocator;
 pub use host::log_filter;
 pub use journal::relay_log_line;
 pub use key_file::read_seal_key;

@@ -1,6 +1,5 @@
 //! `vsockv-server`: the program that runs inside the enclave.
 
-mod allocator;
 mod command_line;
 #[cfg(feature = "completions")]
 mod completions;
@@ -11,7 +10,10 @@ use std::process::ExitCode;
 use tracing::info;
 use vsockv_attestation::is_enclave;
 use vsockv_link::process;
-use vsockv_server::{Server, Settings, StartError, report_refusal};
+use vsockv_server::{Allocator, Server, Settings, StartError, report_refusal};
+
+#[global_allocator]
+static ALLOCATOR: Allocator = Allocator;
 
 #[tokio::main(flavor = "current_thread")]
 async fn main() -> ExitCode {
@@ -40,7 +42,7 @@ async fn run(settings: Settings) -> Result<(), StartError> {
     process::survive_file_size_limit()?;
     let (version, workers) = (env!("CARGO_PKG_VERSION"), settings.workers);
     let server = Server::bind(settings)?;
-    allocator::serve(&server);
+    Allocator::serve(&server);
     info!(
         "vsockv-server {version} is ready; workers: {workers}, open files allowed: {descriptors}"
     );

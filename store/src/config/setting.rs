@@ -5,12 +5,13 @@ use super::directives::{Directive, Takes};
 use super::foreign::{Foreign, Kind};
 use super::values::Checked;
 
-const OWN_IMMUTABLE_IN_REDIS: [&str; 8] = [
+const OWN_IMMUTABLE_IN_REDIS: [&str; 9] = [
     "aclfile",
     "cluster-enabled",
     "daemonize",
     "databases",
     "dir",
+    "disable-thp",
     "enable-debug-command",
     "tcp-backlog",
     "unixsocket",

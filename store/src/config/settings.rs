@@ -103,6 +103,8 @@ pub struct Settings {
     pub shutdown_timeout: Duration,
     /// `loglevel`.
     pub log_level: LogLevel,
+    /// `disable-thp`.
+    pub disables_huge_pages: bool,
     /// `log-format json`.
     pub logs_json: bool,
     /// `export-metrics`: a shim may ask for the aggregate figures.
@@ -188,6 +190,7 @@ impl Default for Settings {
             link_timeout: Duration::from_secs(60),
             shutdown_timeout: Duration::from_secs(10),
             log_level: LogLevel::Notice,
+            disables_huge_pages: false,
             logs_json: false,
             exports_metrics: true,
             attestation: Attestation::Off,

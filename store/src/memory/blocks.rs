@@ -1,6 +1,6 @@
 //! What an allocation really takes.
 
-const SMALLEST_BLOCK_BYTES: usize = 16;
+const SMALLEST_BLOCK_BYTES: usize = 8;
 /// A larger allocation gets pages of its own.
 const SHARED_BLOCK_MAX_BYTES: usize = 80 * 1024;
 const PAGE_BYTES: usize = 4096;

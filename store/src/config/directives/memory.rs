@@ -51,6 +51,15 @@ pub(super) const DIRECTIVES: &[Directive] = &[
         show: |s| show_yes_or_no(s.memory.is_prefaulted),
     },
     Directive {
+        name: "disable-thp",
+        form: "yes|no",
+        summary: "Keeps a large server from using transparent huge pages",
+        mutable: false,
+        takes: Takes::One,
+        set: |s, text| yes_or_no(text).map(|answer| s.disables_huge_pages = answer),
+        show: |s| show_yes_or_no(s.disables_huge_pages),
+    },
+    Directive {
         name: "lfu-log-factor",
         form: "NUMBER",
         summary: "Slows the rise of OBJECT FREQ; at 0 every use counts",

@@ -63,7 +63,6 @@ pub(super) const ALL: &[Foreign] = &[
     live("active-expire-effort", "1", Number(1, 10)),
     live("activedefrag", "no", Switch),
     live("activerehashing", "yes", Switch),
-    at_start("disable-thp", "yes", Switch),
     live("dynamic-hz", "yes", Switch),
     live("hz", "10", INT),
     live("jemalloc-bg-thread", "yes", Switch),
