@@ -8,7 +8,6 @@ use crate::resp::Arguments;
 
 /// Several times the number of commands, so that nearly every lookup takes one probe.
 const INDEX_SLOTS: usize = 2048;
-const NAME_MAX_BYTES: usize = 32;
 /// How much of a request an error quotes.
 const QUOTED_MAX_BYTES: usize = 128;
 
@@ -30,14 +29,37 @@ struct Table {
     /// Each container is followed by its subcommands.
     commands: Vec<&'static Command>,
     /// The top-level commands, by open addressing.
-    index: Vec<Option<Found>>,
+    index: Box<[Option<(Start, Found)>; INDEX_SLOTS]>,
+}
+
+/// The first bytes of a name in lower case, which are all of most names.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Start(u64);
+
+impl Start {
+    const BYTES: usize = size_of::<u64>();
+
+    #[inline(always)]
+    fn of(name: &[u8]) -> Self {
+        let add = |word: u64, byte: &u8| word << u8::BITS | u64::from(byte.to_ascii_lowercase());
+        Self(name.iter().take(Self::BYTES).fold(0, add))
+    }
+
+    #[inline(always)]
+    fn first_slot(self) -> usize {
+        const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
+        (self.0.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - INDEX_SLOTS.ilog2())) as usize
+    }
 }
 
 static TABLE: LazyLock<Table> = LazyLock::new(|| {
-    let (mut commands, mut index) = (Vec::new(), vec![None; INDEX_SLOTS]);
+    let (mut commands, mut index) = (Vec::new(), Box::new([None; INDEX_SLOTS]));
     for command in all() {
-        let free = probes(command.name.as_bytes()).find(|&slot| index[slot].is_none());
-        index[free.expect("the index has room")] = Some((CommandId(commands.len()), command));
+        let start = Start::of(command.name.as_bytes());
+        let mut slots = (start.first_slot()..INDEX_SLOTS).chain(0..INDEX_SLOTS);
+        let free = slots.find(|&slot| index[slot].is_none());
+        index[free.expect("the index has room")] =
+            Some((start, (CommandId(commands.len()), command)));
         commands.push(command);
         commands.extend(command.subcommands);
     }
@@ -67,13 +89,20 @@ pub(crate) fn find_by_full_name(name: &[u8]) -> Option<Found> {
 /// The top-level command called `name`.
 #[inline]
 pub(super) fn find(name: &[u8]) -> Option<Found> {
-    if name.len() > NAME_MAX_BYTES {
-        return None;
+    let (start, index) = (Start::of(name), &TABLE.index);
+    let mut slot = start.first_slot();
+    // A free slot ends it.
+    loop {
+        let (known, found) = index[slot % INDEX_SLOTS]?;
+        let whole = found.1.name.as_bytes();
+        if known == start
+            && whole.len() == name.len()
+            && (name.len() <= Start::BYTES || whole.eq_ignore_ascii_case(name))
+        {
+            return Some(found);
+        }
+        slot += 1;
     }
-    let index = &TABLE.index;
-    probes(name)
-        .map_while(|slot| index[slot])
-        .find(|(_, command)| command.name.as_bytes().eq_ignore_ascii_case(name))
 }
 
 /// The subcommand of `container` whose own name is `name`.
@@ -100,14 +129,6 @@ fn resolve_subcommand(found: Found, name: &[u8]) -> Outcome<Found> {
         let name = clip(name, QUOTED_MAX_BYTES);
         CommandError::quoting("ERR unknown subcommand '", name, &advice)
     })
-}
-
-#[inline]
-fn probes(name: &[u8]) -> impl Iterator<Item = usize> {
-    const CASE_BIT: u8 = 0x20;
-    let mix = |hash: usize, byte: &u8| hash.wrapping_mul(31) ^ usize::from(byte | CASE_BIT);
-    let start = name.iter().fold(0, mix) % INDEX_SLOTS;
-    (start..start + INDEX_SLOTS).map(|slot| slot % INDEX_SLOTS)
 }
 
 #[cold]

@@ -134,10 +134,16 @@ impl Gate {
     }
 
     /// The client's request has passed, or waits no longer.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn leave_line(&self, place: &mut Place) {
-        if let Some(ticket) = place.ticket {
-            place.ticket = None;
+        if place.ticket.is_some() {
+            self.give_up_ticket(place);
+        }
+    }
+
+    #[cold]
+    fn give_up_ticket(&self, place: &mut Place) {
+        if let Some(ticket) = place.ticket.take() {
             self.queue.lock().line.remove(ticket);
         }
     }

@@ -1,5 +1,6 @@
 //! One numbered database: its shards, and a tally of each that can be read without its lock.
 
+use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicUsize};
@@ -10,6 +11,7 @@ use super::capture::Debt;
 use super::entry::Entry;
 pub(super) use super::guard::ShardGuard;
 use super::hash::{KeyHasher, SHARD_COUNT};
+use super::table::prefetch;
 use crate::persistence::Journal;
 use crate::time::UnixMillis;
 
@@ -39,6 +41,13 @@ impl Database {
     pub(super) fn try_lock(&self, shard: usize) -> Option<ShardGuard<'_>> {
         let table = self.map.shards()[shard].try_write()?;
         Some(ShardGuard::new(table, &self.journal))
+    }
+
+    /// Starts loading the shard's lock and its tally, which another worker may have used last.
+    #[inline]
+    pub(super) fn prefetch(&self, shard: usize) {
+        prefetch(ptr::from_ref(&self.map.shards()[shard]).cast());
+        prefetch(ptr::from_ref(&self.tallies[shard]).cast());
     }
 
     pub(super) fn lock_all(&self) -> Vec<ShardGuard<'_>> {
@@ -72,6 +81,7 @@ impl Weight {
 
 /// The totals of one shard. Only the holder of the shard's lock changes them, so plain loads and
 /// stores suffice.
+#[repr(align(64))]
 pub(super) struct Tally {
     keys: AtomicUsize,
     expiring_keys: AtomicUsize,

@@ -19,8 +19,12 @@ impl Prefetcher {
 
     #[inline]
     pub(crate) fn expect(&mut self, keyspace: &Keyspace, database: usize, key: &[u8]) {
-        if self.expected.len() < Self::KEYS_MAX {
-            self.expected.push((database, keyspace.hasher.hash(key)));
+        if let Some(allocated) = keyspace.allocated(database)
+            && self.expected.len() < Self::KEYS_MAX
+        {
+            let hash = keyspace.hasher.hash(key);
+            allocated.prefetch(hash.shard());
+            self.expected.push((database, hash));
         }
     }
 

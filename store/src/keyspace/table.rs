@@ -148,7 +148,7 @@ pub(super) fn prefetch_ahead(table: &Table, place: Place) {
 }
 
 #[inline]
-fn prefetch(address: *const u8) {
+pub(super) fn prefetch(address: *const u8) {
     // SAFETY: a prefetch is a hint, which is allowed for any address and changes no memory.
     #[cfg(target_arch = "x86_64")]
     unsafe {

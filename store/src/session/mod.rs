@@ -186,9 +186,11 @@ impl Session {
     }
 
     /// Keeps `bytes` until their request is whole and may run.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn keep(&mut self, bytes: &[u8]) {
-        self.unfinished.extend(bytes, self.awaited_length);
+        if !bytes.is_empty() {
+            self.unfinished.extend(bytes, self.awaited_length);
+        }
     }
 }
 

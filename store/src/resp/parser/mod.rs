@@ -187,11 +187,15 @@ const MORE_NEEDED: Parsed<'static> = Parsed::Incomplete {
 type NumberLine = Result<Option<(usize, usize)>, ProtocolError>;
 
 /// Reads `*COUNT\r\n`. A negative count means an empty request.
-#[inline]
+#[inline(always)]
 fn count_line(input: &[u8]) -> NumberLine {
-    if let Some(line) = short_number_line(input, b'*') {
-        return Ok(Some(line));
+    match short_number_line(input, b'*') {
+        Some(line) => Ok(Some(line)),
+        None => any_count_line(input),
     }
+}
+
+fn any_count_line(input: &[u8]) -> NumberLine {
     let Some(line) = whole_line(input, ProtocolError::EndlessCount)? else {
         return Ok(None);
     };
