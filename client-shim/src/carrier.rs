@@ -1,8 +1,8 @@
 //! Reads and writes one link while it is up.
 //!
 //! Its task is woken by the first client that has sent something, and so runs after all the
-//! others that were ready at the same time. It then has the sockets polled once more, for the
-//! requests that arrived meanwhile, and what all have added leaves as one batch.
+//! others that were ready at the same time. It then has the sockets polled again for as long as
+//! the [gathering](crate::gathering) goes on, and what all have added leaves as one batch.
 
 use std::cell::RefCell;
 use std::future::poll_fn;
@@ -16,6 +16,7 @@ use vsockv_link::{Connection, Health, Link, Transport, TransportError};
 
 use crate::Tap;
 use crate::exchange::{Exchange, Shared};
+use crate::gathering::{Gathering, NAP, Verdict};
 use crate::metrics::{Meter, Watcher};
 use crate::stalls::Allowance;
 
@@ -31,8 +32,6 @@ pub(crate) struct Carrier<C, T: Tap> {
     exchange: Shared<Exchange<T>>,
     watcher: Watcher,
     health: Health,
-    /// The open batch has had its second look at the sockets.
-    has_looked_again: bool,
 }
 
 impl<C: Connection, T: Tap> Carrier<C, T> {
@@ -42,13 +41,13 @@ impl<C: Connection, T: Tap> Carrier<C, T> {
         tap: Option<T>,
         meter: Arc<Meter>,
         allowance: Arc<Allowance>,
+        gathering: Gathering,
     ) -> Self {
         Self {
             transport,
             watcher: Watcher::new(meter, &mut link),
             health: link.health(),
-            has_looked_again: false,
-            exchange: Rc::new(RefCell::new(Exchange::new(link, tap, allowance))),
+            exchange: Rc::new(RefCell::new(Exchange::new(link, tap, allowance, gathering))),
         }
     }
 
@@ -83,6 +82,7 @@ impl<C: Connection, T: Tap> Carrier<C, T> {
         while self.transport.poll_read(cx)?.is_ready() {
             while let Some(batch) = self.transport.next_batch()? {
                 self.watcher.count_received(batch.wire_bytes());
+                exchange.gathering.note_replies(batch.wire_bytes());
                 for frame in batch {
                     if let Some(event) = exchange.link.handle(frame?)?
                         && !self.watcher.claim(&event, &mut exchange.link)
@@ -102,14 +102,23 @@ impl<C: Connection, T: Tap> Carrier<C, T> {
             if exchange.offer_room() {
                 // More is ready, so come back for the open batch after that client has run.
                 cx.waker().wake_by_ref();
-            } else if exchange.link.would_flush() && !self.has_looked_again {
-                // A yield ends after the runtime has polled the sockets and run the ready clients.
-                let _ = pin!(yield_now()).poll(cx);
-                (self.has_looked_again, exchange.link_task) = (true, None);
             } else {
-                self.has_looked_again = false;
-                self.watcher.flush(&mut exchange.link);
-                let _ = self.transport.poll_write(cx, &mut exchange.link)?;
+                match exchange.judge_batch() {
+                    Verdict::AwaitAnswer => {}
+                    verdict @ (Verdict::LookAgain | Verdict::Nap) => {
+                        // The runtime's timers are too coarse, and each request would wake it.
+                        if verdict == Verdict::Nap {
+                            std::thread::sleep(NAP);
+                        }
+                        // A yield ends after the runtime has polled the sockets and run the ready clients.
+                        let _ = pin!(yield_now()).poll(cx);
+                        exchange.link_task = None;
+                    }
+                    Verdict::Send => {
+                        self.watcher.flush(&mut exchange.link);
+                        let _ = self.transport.poll_write(cx, &mut exchange.link)?;
+                    }
+                }
             }
         }
         (self.watcher).count_sent(self.transport.take_traffic());

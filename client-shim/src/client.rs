@@ -18,12 +18,11 @@ use crate::Tap;
 use crate::exchange::{Exchange, Shared};
 use crate::mailbox::{Fate, Mailbox};
 use crate::shim::REFUSAL_LOG_PAUSE;
+use crate::spares::RETAINED_BYTES;
 use crate::stalls::Ticket;
 
 /// How long a client that the server has closed may take to read its last replies.
 const LAST_REPLIES_TIMEOUT: Duration = Duration::from_secs(60);
-/// What an idle client's mailbox may keep allocated.
-const RETAINED_BYTES: usize = 8 * 1024;
 /// Requests that a filter answers need no room on the link, so that does not end their turn.
 const FILTERED_READS_PER_TURN: usize = 2;
 
@@ -140,7 +139,7 @@ impl<T: Tap> Client<T> {
         }
         mailbox.replies.clear();
         if mailbox.replies.capacity() > RETAINED_BYTES {
-            mailbox.replies.shrink_to_fit();
+            (self.exchange.borrow_mut().spares).put(std::mem::take(&mut mailbox.replies));
         }
         Poll::Ready(Ok(()))
     }
@@ -166,6 +165,7 @@ impl<T: Tap> Client<T> {
                 }
                 Poll::Ready(count) => {
                     exchange.link.send(id, &exchange.scratch[..count]);
+                    (exchange.gathering).note_request(&mut self.mailbox.borrow_mut().stamp, count);
                     self.last_bytes = self.last_bytes.map(|left| left - count);
                 }
             }

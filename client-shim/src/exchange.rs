@@ -14,8 +14,10 @@ use std::task::Waker;
 use tracing::warn;
 use vsockv_link::{Endpoints, Event, Link, MESSAGE_MAX_BYTES, StreamId, StreamMap};
 
+use crate::gathering::{Gathering, Verdict};
 use crate::mailbox::{Fate, Mailbox};
 use crate::server_log::ServerLog;
+use crate::spares::Spares;
 use crate::stalls::{Allowance, Stalls};
 use crate::{Filter, Tap};
 
@@ -26,6 +28,8 @@ pub(crate) struct Exchange<T: Tap> {
     pub(crate) tap: Option<T>,
     /// One buffer serves the reads of all clients.
     pub(crate) scratch: Box<[u8]>,
+    pub(crate) gathering: Gathering,
+    pub(crate) spares: Spares,
     pub(crate) draining: bool,
     /// Set while the link's task is not already due to run.
     pub(crate) link_task: Option<Waker>,
@@ -37,11 +41,18 @@ pub(crate) struct Exchange<T: Tap> {
 }
 
 impl<T: Tap> Exchange<T> {
-    pub(crate) fn new(link: Link, tap: Option<T>, allowance: Arc<Allowance>) -> Self {
+    pub(crate) fn new(
+        link: Link,
+        tap: Option<T>,
+        allowance: Arc<Allowance>,
+        gathering: Gathering,
+    ) -> Self {
         Self {
             link,
             tap,
             scratch: vec![0; MESSAGE_MAX_BYTES].into(),
+            gathering,
+            spares: Spares::default(),
             draining: false,
             link_task: None,
             stalls: Stalls::new(allowance),
@@ -106,6 +117,9 @@ impl<T: Tap> Exchange<T> {
             }
             (Event::Closed(id), Some(log)) if id == log.stream => self.server_log = None,
             (Event::Data(id, bytes), _) => {
+                if let Some(mailbox) = self.mailboxes.get(id) {
+                    (self.spares).lend(&mut mailbox.borrow_mut().replies, bytes.len());
+                }
                 let mut is_understood = true;
                 self.tell(id, |mailbox| is_understood = mailbox.take_replies(bytes));
                 if !is_understood {
@@ -164,6 +178,17 @@ impl<T: Tap> Exchange<T> {
     pub(crate) fn offer_room(&self) -> bool {
         let first = (self.waiting_for_room.front()).filter(|_| self.link.has_room());
         (first.inspect(|first| first.borrow().client_task.wake_by_ref())).is_some()
+    }
+
+    /// What becomes of the open batch, now that nothing more is ready.
+    pub(crate) fn judge_batch(&mut self) -> Verdict {
+        let link = &self.link;
+        if !link.would_flush() {
+            return Verdict::Send;
+        }
+        // The server may need what is urgent before it can answer.
+        let is_server_busy = link.pings_answered() < link.pings_sent() && !link.is_urgent();
+        self.gathering.decide(is_server_busy)
     }
 
     /// Has every client finish what it is sending.

@@ -12,6 +12,7 @@ use vsockv_link::{Accepted, Health, Link, Preface, Transport, TransportError, sp
 
 use crate::carrier::{Carrier, News};
 use crate::client::Client;
+use crate::gathering::Gathering;
 use crate::metrics::Meter;
 use crate::stalls::Allowance;
 use crate::{Options, Route};
@@ -203,7 +204,8 @@ impl<R: Route> Keeper<R> {
         info!("link is up to {}", self.name);
         let (meter, allowance) = (Arc::clone(&self.meter), Arc::clone(&self.allowance));
         let tap = self.route.tap(&mut link);
-        let mut carrier = Carrier::new(transport, link, tap, meter, allowance);
+        let gathering = Gathering::new(self.options.gathering);
+        let mut carrier = Carrier::new(transport, link, tap, meter, allowance, gathering);
         carrier.exchange().borrow_mut().ask_for_log();
         let mut stopping = self.stopping.clone();
         let mut stop = std::pin::pin!(stopped(&mut stopping));

@@ -17,6 +17,7 @@
 //! | `carrier` | reads and writes a link while it is up |
 //! | `client` | reads and writes one client |
 //! | `exchange`, `mailbox` | the buffers and the waiting between those two |
+//! | `gathering`, `spares` | when a batch is large enough; buffers for large replies |
 //! | `refusal`, `stalls` | bound the clients, and the replies that wait for them |
 //! | `server_log` | passes the server's log on into the shim's |
 //! | [`egress`] | the server's way to KMS: allowed hosts, and AWS credentials |
@@ -32,6 +33,7 @@ mod client;
 pub mod config;
 pub mod egress;
 mod exchange;
+mod gathering;
 mod lane;
 mod mailbox;
 mod metrics;
@@ -43,6 +45,7 @@ mod server_log;
 mod services;
 mod share;
 mod shim;
+mod spares;
 mod stalls;
 mod stop;
 mod tap;

@@ -5,6 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use vsockv_link::StreamId;
 
+use crate::gathering::Stamp;
 use crate::{Filter, Tap};
 
 /// What has become of a client's stream.
@@ -23,6 +24,7 @@ pub(crate) struct Mailbox<T: Tap> {
     pub(crate) filter: Option<T::Filter>,
     /// What the filter has taken from the server, and no credit has gone back for.
     filtered_bytes: usize,
+    pub(crate) stamp: Stamp,
     pub(crate) client_task: Waker,
     pub(crate) waits_for_room: bool,
 }
@@ -34,6 +36,7 @@ impl<T: Tap> Mailbox<T> {
             replies: VecDeque::new(),
             filter,
             filtered_bytes: 0,
+            stamp: Stamp::default(),
             client_task: Waker::noop().clone(),
             waits_for_room: false,
         }

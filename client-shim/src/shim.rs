@@ -34,6 +34,9 @@ pub struct Options {
     pub upstream: Address,
     /// The least number of links. There is always one for each of the server's workers.
     pub links: u16,
+    /// How long a batch may wait for more requests, while they keep coming from many clients.
+    /// Clients with a [`Filter`](crate::Filter) never wait so, since it may have work for the thread.
+    pub gathering: Duration,
     /// The silence after which a link is closed.
     pub link_timeout: Duration,
     /// How long a stopping shim waits for replies to be delivered.
@@ -58,6 +61,7 @@ impl Options {
             listen,
             upstream,
             links: 1,
+            gathering: Duration::from_micros(500),
             link_timeout: Duration::from_secs(60),
             shutdown_timeout: Duration::from_secs(10),
             max_clients: 16_384,

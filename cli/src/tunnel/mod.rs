@@ -51,6 +51,10 @@ pub(crate) struct Flags {
     /// The least number of TLS sessions; there is one for each of the server's first four workers
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=256))]
     sessions: Option<u16>,
+    /// How long a batch may wait for more, while many clients keep sending; not with --cache
+    /// [default: 500]
+    #[arg(long, value_name = "MICROSECONDS")]
+    gather: Option<u16>,
     /// The silence after which a session is closed [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(3..))]
     link_timeout: Option<u32>,
@@ -88,6 +92,8 @@ pub(crate) async fn run(flags: Flags, stop: impl Future<Output = ()>) -> anyhow:
     let seconds = |count: u32| Duration::from_secs(count.into());
     let mut options = Options::new(listen, flags.upstream.address);
     options.links = flags.sessions.unwrap_or(options.links);
+    options.gathering =
+        (flags.gather).map_or(options.gathering, |it| Duration::from_micros(it.into()));
     options.link_timeout = flags.link_timeout.map_or(options.link_timeout, seconds);
     options.shutdown_timeout = (flags.shutdown_timeout).map_or(options.shutdown_timeout, seconds);
     options.max_clients = flags.max_clients.map_or(options.max_clients, NonZero::get);

@@ -28,6 +28,9 @@ pub struct RouteFlags {
     /// The least number of links; there is always one for each of the server's workers
     #[arg(long, value_name = "N", value_parser = value_parser!(u16).range(1..=i64::from(LINKS_MAX)))]
     links: Option<u16>,
+    /// How long a batch may wait for more, while many clients keep sending [default: 500]
+    #[arg(long, value_name = "MICROSECONDS")]
+    gather: Option<u16>,
     /// The silence after which a link is closed [default: 60]
     #[arg(long, value_name = "SECONDS", value_parser = value_parser!(u32).range(3..))]
     link_timeout: Option<u32>,
@@ -70,6 +73,8 @@ impl RouteFlags {
         let bytes = |mib: NonZero<usize>| mib.get().saturating_mul(1 << 20);
         let mut options = Options::new(self.listen, self.upstream);
         options.links = self.links.unwrap_or(options.links);
+        options.gathering =
+            (self.gather).map_or(options.gathering, |it| Duration::from_micros(it.into()));
         options.link_timeout = self.link_timeout.map_or(options.link_timeout, seconds);
         options.shutdown_timeout =
             (self.shutdown_timeout).map_or(options.shutdown_timeout, seconds);

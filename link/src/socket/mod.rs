@@ -12,6 +12,7 @@ use std::net::Shutdown;
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use socket2::Domain;
 use tokio::time::timeout;
 
 pub use self::listener::{Accepted, Listener};
@@ -24,9 +25,11 @@ const LINGER_MAX: Duration = Duration::from_secs(5);
 const LINGER_QUIET: Duration = Duration::from_millis(500);
 const DISCARD_BYTES: usize = 4096;
 
-/// A connected socket, used by one task. No call moves more than [`MESSAGE_MAX_BYTES`].
+/// A connected socket, used by one task. No call moves more than [`MESSAGE_MAX_BYTES`], but for
+/// a write to TCP.
 pub struct Socket {
     registration: Registration,
+    write_max_bytes: usize,
     /// A read has found the end of the peer's input.
     has_peer_finished: bool,
     /// After that, a write that waits is tried again at each beat.
@@ -36,7 +39,14 @@ pub struct Socket {
 impl Socket {
     /// Attaches a non-blocking socket to the current thread's runtime.
     pub fn new(socket: socket2::Socket) -> io::Result<Self> {
+        // Either of the others may be VSOCK, or lead to it.
+        let is_tcp = matches!(socket.domain(), Ok(Domain::IPV4 | Domain::IPV6));
         Ok(Self {
+            write_max_bytes: if is_tcp {
+                usize::MAX
+            } else {
+                MESSAGE_MAX_BYTES
+            },
             registration: Registration::new(socket)?,
             has_peer_finished: false,
             retries: None,
@@ -81,7 +91,7 @@ impl Socket {
     /// A VSOCK writer that is waiting may never hear of its peer's close, so whoever waits here
     /// must read up to the end of the input too, or have a deadline.
     pub fn poll_write(&mut self, cx: &mut Context<'_>, bytes: &[u8]) -> Poll<io::Result<usize>> {
-        let bytes = &bytes[..bytes.len().min(MESSAGE_MAX_BYTES)];
+        let bytes = &bytes[..bytes.len().min(self.write_max_bytes)];
         let send = |socket: &socket2::Socket| socket.send_with_flags(bytes, libc::MSG_NOSIGNAL);
         let written = self.registration.poll_write_with(cx, send);
         if written.is_ready() || !self.has_peer_finished {

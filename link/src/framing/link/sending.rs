@@ -113,6 +113,12 @@ impl Link {
         self.push_urgent(kind::FAREWELL, StreamId::NONE, reason.as_bytes());
     }
 
+    /// Whether the open batch holds something that the peer may be waiting for.
+    #[inline]
+    pub fn is_urgent(&self) -> bool {
+        self.urgent
+    }
+
     /// Whether [`Link::flush`] would send a batch.
     #[inline]
     pub fn would_flush(&self) -> bool {
