@@ -60,6 +60,12 @@ The second checks a server that runs with --attestation simulated:DIR. The third
 that its stored data is no older than a position which was printed earlier. Given any node of a
 cluster, as in the last, it checks all of them.";
 
+const CLUSTER_HELP: &str = "\
+Examples:
+  vsockv cluster plan a=parent:7000 b=parent:7001 >cluster.map
+  vsockv cluster apply cluster.map --pcr0 HEX --owner-file owner.secret --password-file password
+  vsockv cluster show --upstream tcp:parent:7000 --pcr0 HEX";
+
 /// The command-line tool of vsockv, a Redis-compatible server for AWS Nitro Enclaves.
 #[derive(Parser)]
 #[command(version, after_help = MORE_HELP)]
@@ -100,6 +106,7 @@ enum Command {
     Export(export::Flags),
     /// Make a cluster, change its nodes, or show its slot map
     #[command(subcommand)]
+    #[command(after_help = CLUSTER_HELP)]
     Cluster(cluster::Command),
 }
 
