@@ -46,6 +46,7 @@ impl Start {
     }
 
     #[inline(always)]
+    #[expect(clippy::cast_possible_truncation, reason = "it is below INDEX_SLOTS")]
     fn first_slot(self) -> usize {
         const GOLDEN_RATIO: u64 = 0x9e37_79b9_7f4a_7c15;
         (self.0.wrapping_mul(GOLDEN_RATIO) >> (u64::BITS - INDEX_SLOTS.ilog2())) as usize

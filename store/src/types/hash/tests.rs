@@ -120,7 +120,7 @@ fn a_small_hash_pays_for_deadlines_only_while_it_has_some() {
         slot.edit(set).unwrap();
         slot.entry().unwrap().footprint_bytes()
     };
-    assert_eq!([None, Some(5), None].map(bytes_with), [32, 48, 32]);
+    assert_eq!([None, Some(5), None].map(bytes_with), [24, 40, 24]);
 }
 
 #[test]
