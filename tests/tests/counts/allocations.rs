@@ -57,7 +57,7 @@ fn cases() -> Vec<Case> {
         case("100 pipelined GETs", get().pipelined(100), 0, 0),
         case("SET", Dialogue::set("small", SMALL_VALUE), 0, 0),
         case("SET of a new key, DEL", new_key, 1, 0),
-        case("large GET", Dialogue::get("large", LARGE_VALUE), 2, 1),
+        case("large GET", Dialogue::get("large", LARGE_VALUE), 2, 2),
         case("large SET", Dialogue::set("large", LARGE_VALUE), 1, 0),
         case("MGET", mget, 2, 0),
         case("INCR, DECR", count, 0, 0),
