@@ -114,7 +114,7 @@ mod tests {
     /// A new read must not become cacheable without a look at whether it can be.
     #[test]
     fn the_manual_lists_exactly_the_cacheable_commands() {
-        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/../docs/cache.md");
+        let path = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/cache.md");
         let manual = std::fs::read_to_string(path).unwrap();
         let (_, rest) = manual.split_once("These commands are cached:\n\n").unwrap();
         let listed = Vec::from_iter(rest.split("\n\n").next().unwrap().split_whitespace());
