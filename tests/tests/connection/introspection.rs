@@ -119,15 +119,24 @@ fn help_names_every_subcommand() -> Result<()> {
 #[test]
 #[ignore = "needs Redis 7.4"]
 fn every_command_has_the_facts_that_redis_gives_it() -> Result<()> {
+    const OWN: [&str; 7] = [
+        "attest",
+        "seal",
+        "cluster|claim",
+        "cluster|map",
+        "cluster|prepare",
+        "cluster|purge",
+        "cluster|step",
+    ];
     let (server, redis) = (Server::start()?, Peer::start(PeerKind::Redis74)?);
     let (mut ours, mut theirs) = (server.client()?, redis.client()?);
     for hello in ["HELLO 2", "HELLO 3"] {
         ask(&mut ours, hello)?;
         ask(&mut theirs, hello)?;
-        // ATTEST and SEAL are vsockv's own, and MIGRATE is refused, so it names no keys.
+        // MIGRATE is refused, so it names no keys.
         let mut differences = String::new();
         for name in listed(&mut ours, "")? {
-            if name != "attest" && name != "migrate" && !name.starts_with("seal") {
+            if name != "migrate" && !OWN.iter().any(|own| name.starts_with(own)) {
                 let (own, expected) = (facts(&mut ours, &name)?, facts(&mut theirs, &name)?);
                 for (own, expected) in own.iter().zip(&expected).filter(|(a, b)| a != b) {
                     differences += &format!("{name}: {own:?}, but in Redis {expected:?}\n");

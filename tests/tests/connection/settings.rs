@@ -265,7 +265,12 @@ fn every_directive_of_redis_is_known_and_takes_its_default() -> Result<()> {
     }
     assert_eq!(
         differing,
-        ["client-output-buffer-limit", "dir", "tcp-backlog"]
+        [
+            "client-output-buffer-limit",
+            "dir",
+            "disable-thp",
+            "tcp-backlog"
+        ]
     );
 
     let folder = TempDir::new()?;
