@@ -113,6 +113,10 @@ pub(crate) fn with_remedy(cause: DialError) -> anyhow::Error {
         DialError::TimedOut { .. } => anyhow!("{cause}; check the address, or raise --timeout"),
         DialError::Rollback(_) => anyhow!("{cause}; {OLDER_DATA}"),
         DialError::NoPosition(_) => anyhow!("{cause}; is it the right server and image?"),
+        DialError::ClusterNode => anyhow!(
+            "{cause}, and a tunnel in front of a cluster is not supported; give a cluster client \
+             TLS and the CA bundle that `vsockv attest --write-ca` writes"
+        ),
         other => other.into(),
     }
 }

@@ -9,7 +9,6 @@ use std::time::Duration;
 use tokio::io::{AsyncRead, AsyncWrite, AsyncWriteExt, ReadBuf, copy, sink};
 use tokio::sync::Semaphore;
 use tracing::info;
-use vsockv_attestation::Role;
 use vsockv_client::dial::{Dialer, Stream};
 use vsockv_link::{Accepted, Address, Connection, Link, Preface, Transport, TransportError};
 use vsockv_shim::Route;
@@ -20,9 +19,6 @@ use crate::upstream::with_remedy;
 
 /// Beyond this many at once, refused clients are closed without a word.
 const REFUSALS_MAX: usize = 4096;
-/// A node would redirect clients to addresses that lead past the tunnel, passwords and all.
-const CLUSTER: &str = "it is a cluster node, and a tunnel in front of a cluster is not supported; \
-    give a cluster client TLS and the CA bundle that `vsockv attest --write-ca` writes";
 
 /// Its clones share one dialer, and so one boot id.
 #[derive(Clone)]
@@ -36,7 +32,8 @@ impl Attested {
     pub(super) fn new(dialer: Dialer, caching: Option<Caching>) -> Self {
         let refusals = Arc::new(Semaphore::new(REFUSALS_MAX));
         Self {
-            dialer,
+            // A node would redirect clients to addresses that lead past the tunnel, passwords and all.
+            dialer: dialer.without_cluster_nodes(),
             refusals,
             caching,
         }
@@ -62,9 +59,6 @@ impl Route for Attested {
         let dialed = self.dialer.dial().await;
         let stream = dialed.map_err(|cause| io::Error::other(with_remedy(cause)))?;
         if let Some(proof) = stream.proof() {
-            if !matches!(proof.role, Role::Standalone) {
-                return Err(io::Error::other(CLUSTER).into());
-            }
             let boot_id = hex::encode(proof.boot_id);
             info!("{upstream} has proved that TLS ends in an allowed image, in boot {boot_id}");
         }

@@ -17,6 +17,8 @@ enum Debt {
     Replies(usize),
     /// A confirmation for each subscription of this kind, or one if there is none.
     EachOf(Kind),
+    /// In RESP3 that is a lone string.
+    Pong,
 }
 
 #[derive(Clone, Copy)]
@@ -67,6 +69,7 @@ impl Ledger {
             match (words.next(), words.count()) {
                 (Some(b"UNSUBSCRIBE"), 0) => Debt::EachOf(Kind::Channel),
                 (Some(b"PUNSUBSCRIBE"), 0) => Debt::EachOf(Kind::Pattern),
+                (Some(b"PING"), _) => Debt::Pong,
                 (_, arguments) => Debt::Replies(arguments),
             }
         } else {
@@ -98,6 +101,8 @@ impl Ledger {
             return Ok(Verdict::Pass);
         }
         let owed = match self.debts.pop_front().ok_or_else(unsolicited)? {
+            Debt::Pong if event == b"pong" || !is_aggregate => return Ok(Verdict::Settles),
+            Debt::Pong => return Err(unsolicited()),
             Debt::Replies(count) => count,
             Debt::EachOf(kind) => subscriptions[kind as usize].len(),
         };
@@ -107,10 +112,9 @@ impl Ledger {
             b"psubscribe" => _ = patterns.insert(name.to_vec()),
             b"unsubscribe" => _ = channels.remove(name),
             b"punsubscribe" => _ = patterns.remove(name),
-            b"pong" => {}
-            _ if is_aggregate => return Err(unsolicited()),
             // An error stands for all of a request's confirmations.
-            _ => return Ok(Verdict::Settles),
+            _ if matches!(frame, [b'-' | b'!', ..]) => return Ok(Verdict::Settles),
+            _ => return Err(unsolicited()),
         }
         if owed <= 1 {
             return Ok(Verdict::Settles);

@@ -65,6 +65,9 @@ pub enum DialError {
     /// There is no position to hold to the minimum, as without sealed storage. This says why.
     #[error("refused: a minimum position is set, and there is none to compare: {0}")]
     NoPosition(String),
+    /// See [`Dialer::without_cluster_nodes`](super::Dialer::without_cluster_nodes).
+    #[error("refused: it is a cluster node")]
+    ClusterNode,
     /// The peer is a boot that another has replaced.
     #[error(
         "refused: boot {} was replaced by another; two copies of the server may be running",

@@ -20,7 +20,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::Instant;
-use vsockv_attestation::{Verifier, client_config};
+use vsockv_attestation::{Role, Verifier, client_config};
 use vsockv_link::{Address, Socket};
 
 use self::boots::Boots;
@@ -58,6 +58,7 @@ pub struct Dialer {
     timeout: Duration,
     trust: Option<Arc<Trust>>,
     min_position: Option<Arc<str>>,
+    refuses_nodes: bool,
     tally: Arc<Tally>,
 }
 
@@ -76,6 +77,7 @@ impl Dialer {
             timeout: DEFAULT_TIMEOUT,
             trust: None,
             min_position: None,
+            refuses_nodes: false,
             tally: Arc::default(),
         }
     }
@@ -107,6 +109,13 @@ impl Dialer {
     #[must_use]
     pub fn with_min_position(mut self, position: &str) -> Self {
         self.min_position = Some(position.into());
+        self
+    }
+
+    /// Refuses a server whose proof says that it is a node of a cluster.
+    #[must_use]
+    pub fn without_cluster_nodes(mut self) -> Self {
+        self.refuses_nodes = true;
         self
     }
 
@@ -153,7 +162,10 @@ impl Dialer {
             let current_at_start = trust.boots.current();
             let mut stream = self.open(Some(Tls::new(Arc::clone(&config))?)).await?;
             let (proof, document) = challenge::prove(&mut stream, &trust.verifier).await?;
-            // A copy with older data must not retire the boot that has the newer.
+            // Every refusal comes before `admit`, which retires the boot that has served so far.
+            if self.refuses_nodes && !matches!(proof.role, Role::Standalone) {
+                return Err(DialError::ClusterNode);
+            }
             if let Some(minimum) = &self.min_position {
                 let time_left = self.timeout.saturating_sub(started.elapsed());
                 challenge::check_position(&mut stream, minimum, time_left).await?;

@@ -22,10 +22,10 @@ fn value(input: &mut &[u8]) -> Result<Value, Nonsense> {
         (_, Shape::Null) => Value::Nil,
         (b'$', Shape::Scalar(bytes)) => Value::BulkString(bytes.to_vec()),
         (b'+', Shape::Scalar(b"OK")) => Value::Okay,
-        (b'+', Shape::Scalar(text)) => Value::SimpleString(parsed(text)?),
         (b':', Shape::Scalar(text)) => Value::Int(parsed(text)?),
         (b',', Shape::Scalar(text)) => Value::Double(parsed(text)?),
-        // An error can quote an argument that is no UTF-8, which must not cost the connection.
+        // Both can quote an argument that is no UTF-8, which must not cost the connection.
+        (b'+', Shape::Scalar(text)) => Value::SimpleString(String::from_utf8_lossy(text).into()),
         (b'-', Shape::Scalar(_)) => rare(String::from_utf8_lossy(raw).as_bytes())?,
         (_, Shape::Scalar(_)) => rare(raw)?,
         (b'*', Shape::Aggregate(count)) => Value::Array(values(input, count)?),

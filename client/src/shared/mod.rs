@@ -91,7 +91,7 @@ impl Shared {
         let Err(call) = self.queue.try_push(Call { expected, reply }, &encode) else {
             return answer.await;
         };
-        // The driver times only the calls that it has taken, so this one times itself.
+        // The driver times only the calls that are queued, so this one times itself.
         let waiting = timeout(self.response_timeout, async {
             self.queue.push(call, &encode).await;
             answer.await

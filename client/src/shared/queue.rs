@@ -5,6 +5,7 @@ use std::task::{Context, Poll, Waker};
 
 use redis::{RedisError, RedisResult, Value};
 use tokio::sync::{Notify, oneshot};
+use tokio::time::Instant;
 
 /// Once this much is queued, callers wait for room.
 pub(super) const QUEUED_MAX_BYTES: usize = 1 << 20;
@@ -13,6 +14,9 @@ pub(super) struct Call {
     pub(super) expected: Expected,
     pub(super) reply: oneshot::Sender<RedisResult<Value>>,
 }
+
+/// With the time at which it was queued.
+pub(super) type Queued = (Call, Instant);
 
 #[derive(Clone, Copy)]
 pub(super) enum Expected {
@@ -34,7 +38,7 @@ pub(super) struct Queue {
 #[derive(Default)]
 struct State {
     bytes: Vec<u8>,
-    calls: Vec<Call>,
+    calls: Vec<Queued>,
     driver: Option<Waker>,
     is_closed: bool,
 }
@@ -64,7 +68,7 @@ impl Queue {
         }
         if !state.is_closed {
             encode(&mut state.bytes);
-            state.calls.push(call);
+            state.calls.push((call, Instant::now()));
             wake_driver(state);
         }
         Ok(())
@@ -89,7 +93,7 @@ impl Queue {
     }
 
     /// Trades all that is queued for two empty buffers.
-    pub(super) fn take(&self, bytes: &mut Vec<u8>, calls: &mut Vec<Call>) {
+    pub(super) fn take(&self, bytes: &mut Vec<u8>, calls: &mut Vec<Queued>) {
         let mut state = self.lock();
         std::mem::swap(&mut state.bytes, bytes);
         std::mem::swap(&mut state.calls, calls);
@@ -102,7 +106,7 @@ impl Queue {
     pub(super) fn fail_all(&self, cause: &RedisError) {
         let mut calls = Vec::new();
         self.take(&mut Vec::new(), &mut calls);
-        for call in calls {
+        for (call, _) in calls {
             call.answer(Err(cause.clone()));
         }
     }

@@ -9,7 +9,7 @@ use redis::{RedisError, RedisResult, Value};
 use tokio::io::AsyncWrite;
 use tokio::time::{Instant, Sleep, sleep};
 
-use super::queue::{Call, Expected, QUEUED_MAX_BYTES, Queue};
+use super::queue::{Expected, QUEUED_MAX_BYTES, Queue, Queued};
 use crate::dial::Stream;
 use crate::error;
 use crate::login::LoggedIn;
@@ -26,14 +26,16 @@ pub(super) struct Session {
     output: Vec<u8>,
     output_written: usize,
     /// Empty between turns; kept for its allocation.
-    taken: Vec<Call>,
-    /// Oldest first, each with the time at which it was taken.
-    in_flight: VecDeque<(Call, Instant)>,
+    taken: Vec<Queued>,
+    /// Oldest first.
+    in_flight: VecDeque<Queued>,
     /// How many replies have yet to arrive.
     owed: usize,
     /// Those that have arrived and are not handed out.
     replies: VecDeque<Value>,
     response_timeout: Duration,
+    /// Connecting has a timeout of its own.
+    connected_at: Instant,
     /// Never later than the oldest call's deadline. It is moved only when it rings.
     alarm: Pin<Box<Sleep>>,
     has_yielded: bool,
@@ -52,6 +54,7 @@ impl Session {
             owed: 0,
             replies: VecDeque::new(),
             response_timeout,
+            connected_at: Instant::now(),
             alarm: Box::pin(sleep(response_timeout)),
             has_yielded: false,
             has_been_idle: false,
@@ -107,10 +110,10 @@ impl Session {
 
     fn take(&mut self, queue: &Queue) {
         queue.take(&mut self.output, &mut self.taken);
-        let now = Instant::now();
-        for call in self.taken.drain(..) {
+        for (call, queued_at) in self.taken.drain(..) {
             self.owed += call.expected.count();
-            self.in_flight.push_back((call, now));
+            self.in_flight
+                .push_back((call, queued_at.max(self.connected_at)));
         }
     }
 
@@ -178,11 +181,11 @@ impl Session {
     }
 
     fn check_deadline(&mut self, cx: &mut Context<'_>) -> RedisResult<()> {
-        let Some((_, taken_at)) = self.in_flight.front() else {
+        let Some((_, since)) = self.in_flight.front() else {
             return Ok(());
         };
         while self.alarm.as_mut().poll(cx).is_ready() {
-            let left = self.response_timeout.saturating_sub(taken_at.elapsed());
+            let left = self.response_timeout.saturating_sub(since.elapsed());
             if left.is_zero() {
                 return Err(error::timed_out(self.response_timeout).into());
             }

@@ -5,7 +5,7 @@ use std::fs;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 use vsockv_tests::cluster::Cluster;
-use vsockv_tests::{Process, Program, Tunnel, ask, wait_until};
+use vsockv_tests::{Direction, Process, Program, Relay, Server, Tunnel, ask, wait_until};
 
 use crate::{check_error, check_refused, moved, run};
 
@@ -90,6 +90,22 @@ fn a_tunnel_carries_nothing_to_a_node_placed_or_not() -> Result<()> {
         node.client()?.check(&["DBSIZE"], ":0\r\n")?;
     }
     Ok(())
+}
+
+#[test]
+fn a_node_that_a_tunnel_refuses_does_not_retire_its_server() -> Result<()> {
+    let cluster = Cluster::of(1).attested().start()?;
+    let server = Server::start_with(&[cluster.simulation.flag(), "--workers", "1"])?;
+    let relay = Relay::start(server.address())?;
+    let tunnel = Tunnel::start(relay.address(), &cluster.simulation, &[])?;
+    tunnel.wait_for_sessions(1)?;
+    relay.redirect(cluster.nodes[0].address());
+    relay.change_next(Direction::Down, |bytes| bytes[10] ^= 1);
+    tunnel.process.wait_for_log("in front of a cluster")?;
+    relay.redirect(server.address());
+    wait_until("the first server to serve again", || {
+        Ok(tunnel.client()?.check(&["PING"], "+PONG\r\n").is_ok())
+    })
 }
 
 #[test]

@@ -72,6 +72,48 @@ async fn nonsense_fails_at_once() -> Result<()> {
 }
 
 #[tokio::test]
+async fn only_a_confirmation_passes_for_a_subscription() -> Result<()> {
+    for reply in [
+        "+OK\r\n",
+        ":1\r\n",
+        "$-1\r\n",
+        "*2\r\n$4\r\npong\r\n$0\r\n\r\n",
+    ] {
+        let client = plain(&saying(reply)?)?.connect().await?;
+        let mut subscriber = client.pubsub().await?;
+        subscriber.ping::<()>().await?;
+        let outcome = in_time(subscriber.subscribe("a")).await?;
+        assert!(outcome.is_err(), "{reply}");
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_status_that_is_no_utf8_costs_no_connection() -> Result<()> {
+    let mut client = plain(&saying(b"+a\xff\r\n")?)?.connect().await?;
+    assert_eq!(ask::<String>(&mut client, "ACT").await?, "a\u{fffd}");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_time_behind_a_blocked_write_counts_towards_the_timeout() -> Result<()> {
+    let address = serve(|socket| {
+        std::thread::sleep(SHORT * 6 / 10);
+        socket.write_all(b"+OK\r\n")
+    })?;
+    let mut first = plain(&address)?.response_timeout(SHORT).connect().await?;
+    let mut second = first.clone();
+    let mut blocking = pipe();
+    (blocking.cmd("ACT").cmd("PING")).arg("x".repeat(32 << 20));
+    let (_, behind) = tokio::join!(blocking.exec_async(&mut first), async {
+        tokio::time::sleep(SHORT / 100).await;
+        ask::<()>(&mut second, "ACT").await
+    });
+    assert!(behind.unwrap_err().is_timeout());
+    Ok(())
+}
+
+#[tokio::test]
 async fn the_deepest_allowed_reply_fits_the_stack() -> Result<()> {
     let address = saying("*1\r\n".repeat(32) + ":7\r\n")?;
     let mut client = plain(&address)?.connect().await?;
