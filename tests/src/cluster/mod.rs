@@ -210,7 +210,7 @@ impl Cluster {
 /// Runs `vsockv cluster apply` to its end, and fails unless it succeeds.
 pub fn apply(map: &Path, owner_file: &Path, simulation: &Simulation) -> Result<()> {
     let mut command = Program::Cli.command()?;
-    command.args(["cluster", "apply"]).arg(map);
+    command.args(["cluster", "apply", "--new"]).arg(map);
     command.arg(format!("--timeout={}", PATIENCE.as_secs()));
     simulation.trust(command.arg("--owner-file").arg(owner_file))?;
     Process::run(&mut command, 4 * PATIENCE).map(drop)

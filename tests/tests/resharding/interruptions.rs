@@ -190,7 +190,7 @@ fn a_connection_that_is_cut_while_keys_are_copied_leaves_them_where_they_were() 
     let cluster = unplaced(2).start()?;
     let relays = Relays::start(&cluster)?;
     let (old, new) = (relays.map(&cluster, &[0]), relays.map(&cluster, &[0, 1]));
-    check_done(apply(&cluster, &old, "")?, &[])?;
+    check_done(apply(&cluster, &old, "--new")?, &[])?;
     fill(&cluster, &[0], 100)?;
     let (key, mut client) = (key_in(share(1, 2)), cluster.nodes[0].client()?);
     client.check(&["SET", &key, &"v".repeat(VALUE_BYTES)], OK)?;

@@ -53,7 +53,10 @@ fn apply(cluster: &Cluster, map: &str, flags: &str) -> Result<Process> {
 
 /// Gives these nodes even shares, in this order.
 fn place(cluster: &Cluster, indices: &[usize]) -> Result<String> {
-    check_done(apply(cluster, &cluster.map(indices), "")?, &["applied"])
+    check_done(
+        apply(cluster, &cluster.map(indices), "--new")?,
+        &["applied"],
+    )
 }
 
 fn read(cluster: &Cluster, name: &str) -> Result<String> {

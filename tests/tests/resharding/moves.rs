@@ -115,7 +115,7 @@ fn the_files_of_a_standalone_server_grow_into_a_cluster() -> Result<()> {
     )?;
     cluster.nodes[0].flags.pop();
     cluster.nodes[0].restart()?;
-    let at_once = apply(&cluster, &cluster.map(&[0, 1]), "")?;
+    let at_once = apply(&cluster, &cluster.map(&[0, 1]), "--new")?;
     check_refused(at_once, &["node a", "keys in slots", "that node alone"])?;
     place(&cluster, &[0])?;
     place(&cluster, &[0, 1])?;

@@ -16,7 +16,7 @@ fn each_address_must_lead_to_its_own_node() -> Result<()> {
         relays.map(&cluster, &[0, 1]),
         relays.map(&cluster, &[0, 1, 2, 3]),
     );
-    check_done(apply(&cluster, &old, "")?, &[])?;
+    check_done(apply(&cluster, &old, "--new")?, &[])?;
     let refuses = |relay: usize, to: &Address, words: &[&str]| {
         relays.0[relay].redirect(to);
         check_refused(
@@ -65,6 +65,8 @@ fn each_address_must_lead_to_its_own_node() -> Result<()> {
 #[test]
 fn a_node_of_another_cluster_is_not_taken() -> Result<()> {
     let cluster = unplaced(2).start()?;
+    let unasked = apply(&cluster, &cluster.map(&[0]), "")?;
+    check_refused(unasked, &["give --new", "changed nothing"])?;
     place(&cluster, &[0])?;
     place(&cluster, &[1])?;
     let both = apply(&cluster, &cluster.map(&[0, 1]), "")?;

@@ -30,6 +30,7 @@ use crate::upstream::Terms;
 
 pub(super) const HELP: &str = "\
 Examples:
+  vsockv cluster apply first.map --new --pcr0 HEX --owner-file owner.secret
   vsockv cluster apply cluster.map --pcr0 HEX --owner-file owner.secret --password-file password
   vsockv cluster apply new-nodes.map --upstream tcp:old-parent:7000 --pcr0 HEX --owner-file owner.secret
 
@@ -43,6 +44,9 @@ pub(crate) struct Flags {
     /// A file whose only line is the credential, of which `seal-owner` is the SHA-256
     #[arg(long, value_name = "FILE")]
     owner_file: PathBuf,
+    /// Accept that no node has a place yet, and make an empty cluster of them
+    #[arg(long)]
+    new: bool,
     /// A node of the cluster as it is; needed if the map has none of those
     #[arg(long, value_name = "ADDR", value_parser = Address::to_connect_to)]
     upstream: Option<Address>,
@@ -112,6 +116,12 @@ pub(super) async fn run(flags: &Flags, stop: impl Future<Output = ()>) -> Result
 async fn begin(flags: &Flags, target: &SlotMap) -> Result<(Roster, Course)> {
     let roster = Roster::call(flags, target).await?;
     let course = course::decide(target, &roster.reports, &flags.empty)?;
+    // The parent can put blank enclaves at the addresses of a cluster that has data.
+    ensure!(
+        flags.new || !course.from.is_empty(),
+        "these nodes are not a cluster yet; give --new to make an empty one; if there should be \
+         one, name one of its nodes with --upstream, or find out why they have lost their places"
+    );
     let is_unknown = |name: &&str| !roster.reports.contains_key(*name);
     // Once the move is over, the nodes that have left are in no map.
     if let Some(name) = flags
@@ -189,10 +199,6 @@ impl Run<'_> {
                         .insert(format!("{member}: no position: {cause:#}"))
                 }
             }
-        }
-        if course.from.is_empty() {
-            let warning = "the cluster is new, and has taken no keys from any other";
-            self.warnings.insert(warning.into());
         }
         let lost = |name| format!("node {name} had lost its place, and may lack keys");
         let skipped = |name| format!("node {name} was left as it is; stop it if it still runs");
