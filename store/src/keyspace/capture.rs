@@ -17,7 +17,7 @@ use super::database::Tally;
 use super::disposal::Refuse;
 use super::entry::Entry;
 use super::loans::Loans;
-use super::table::{self, Table};
+use super::table::Table;
 use super::{Keyspace, Position};
 use crate::clients::ClientRecord;
 use crate::persistence::{Brake, Brakes};
@@ -231,7 +231,9 @@ impl Keyspace {
         }
         let (database, mark) = (debt.database.load(Relaxed), debt.mark());
         let _receipt = self.disposal.wrap((), table.len(), bytes);
-        let entries = table::into_entries(table).filter(move |entry| entry.mark() != mark);
+        let entries = table
+            .into_entries()
+            .filter(move |entry| entry.mark() != mark);
         let entries = Box::new(entries.map(move |entry| (database, entry)));
         state.remnants.push(Remnant { entries, _receipt });
         None

@@ -1,30 +1,35 @@
 //! One numbered database: its shards, and a tally of each that can be read without its lock.
 
-use std::ptr;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicI64, AtomicUsize};
 
-use dashmap::DashMap;
+use dashmap::RwLock;
 
 use super::capture::Debt;
 use super::entry::Entry;
 pub(super) use super::guard::ShardGuard;
-use super::hash::{KeyHasher, SHARD_COUNT};
-use super::table::prefetch;
+use super::hash::SHARD_COUNT;
+use super::hint::prefetch;
+use super::table::Table;
 use crate::persistence::Journal;
 use crate::time::UnixMillis;
 
 pub(super) struct Database {
-    map: DashMap<Entry, (), ahash::RandomState>,
+    shards: Box<[Shard]>,
     journal: Arc<Journal>,
     pub(super) tallies: Box<[Tally]>,
 }
 
+/// It has a cache line to itself.
+#[derive(Default)]
+#[repr(align(64))]
+struct Shard(RwLock<Table>);
+
 impl Database {
-    pub(super) fn new(hasher: &KeyHasher, journal: &Arc<Journal>) -> Self {
+    pub(super) fn new(journal: &Arc<Journal>) -> Self {
         Self {
-            map: DashMap::with_hasher_and_shard_amount(hasher.0.clone(), SHARD_COUNT),
+            shards: (0..SHARD_COUNT).map(|_| Shard::default()).collect(),
             journal: Arc::clone(journal),
             tallies: (0..SHARD_COUNT).map(|_| Tally::default()).collect(),
         }
@@ -33,21 +38,21 @@ impl Database {
     /// Whoever needs several shards locks them in ascending order of database, then of shard.
     #[inline]
     pub(super) fn lock(&self, shard: usize) -> ShardGuard<'_> {
-        ShardGuard::new(self.map.shards()[shard].write(), &self.journal)
+        ShardGuard::new(self.shards[shard].0.write(), &self.journal)
     }
 
     /// For work that can be skipped when another worker holds the shard.
     #[inline]
     pub(super) fn try_lock(&self, shard: usize) -> Option<ShardGuard<'_>> {
-        let table = self.map.shards()[shard].try_write()?;
+        let table = self.shards[shard].0.try_write()?;
         Some(ShardGuard::new(table, &self.journal))
     }
 
     /// Starts loading the shard's lock and its tally, which another worker may have used last.
     #[inline]
     pub(super) fn prefetch(&self, shard: usize) {
-        prefetch(ptr::from_ref(&self.map.shards()[shard]).cast());
-        prefetch(ptr::from_ref(&self.tallies[shard]).cast());
+        prefetch(&raw const self.shards[shard]);
+        prefetch(&raw const self.tallies[shard]);
     }
 
     pub(super) fn lock_all(&self) -> Vec<ShardGuard<'_>> {

@@ -4,7 +4,7 @@
 //! | Header, 8 bytes | deadline, 8 bytes, if it expires | Value, if boxed | key | inline value |
 //! ```
 //!
-//! Safe Rust would need a two-word pointer in every table bucket, which for small keys is 30%
+//! Safe Rust would need a two-word pointer in every slot of a table, which for small keys is 30%
 //! more memory, and could not mix a `Value` with bytes in one allocation.
 //!
 //! Invariant: an `Entry` solely owns an allocation of `header.layout()`, in which every part that
@@ -14,7 +14,6 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
-use std::hash::{Hash, Hasher};
 use std::ptr::NonNull;
 use std::slice;
 
@@ -267,21 +266,6 @@ impl Drop for Entry {
             }
             alloc::dealloc(self.part(0), header.layout());
         }
-    }
-}
-
-// dashmap requires these of its keys: an entry is identified by its key.
-impl PartialEq for Entry {
-    fn eq(&self, other: &Self) -> bool {
-        self.key() == other.key()
-    }
-}
-
-impl Eq for Entry {}
-
-impl Hash for Entry {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        self.key().hash(state);
     }
 }
 

@@ -12,7 +12,7 @@ use super::database::Tally;
 use super::entry::Entry;
 use super::slot::{Held, Slot};
 use super::walk::Position;
-use super::{Usage, View, table};
+use super::{Usage, View};
 use crate::config::{MemoryOptions, Policy, Victim};
 
 const ROUND_VICTIMS_MAX: usize = 16;
@@ -100,7 +100,7 @@ impl View<'_> {
     ) -> usize {
         let database = self.keyspace.database(position.database());
         let mut table = database.lock(position.shard());
-        let entry = table::get(&table, position.place());
+        let entry = table.get(position.place());
         let Some(entry) = entry.filter(|entry| self.score(entry, policy) >= Some(least)) else {
             return 0;
         };

@@ -1,22 +1,15 @@
 //! How the bits of a key's hash are spent.
 //!
 //! ```text
-//! | 63..57 tag | 55..40 shard | 35..4 group | 3..0 zero |
+//! | 63..56 tag | 55..40 shard | 34..32 mark | 31..0 low half |
 //! ```
-//!
-//! hashbrown keeps the top seven bits as a bucket's tag, and starts probing at the bucket that
-//! the low bits name. Clearing the lowest four makes every probe start at a group of sixteen
-//! buckets, so one lookup for each tag finds all the keys whose home is that group. SCAN walks
-//! the groups by their bits in reverse: a group then covers one range of positions, which a
-//! resize only splits or joins.
 
 /// Many small shards keep contention low, and make each resize short.
 pub(super) const SHARD_COUNT: usize = 1024;
-pub(super) const GROUP_BUCKETS: usize = 1 << GROUP_SHIFT;
 
-const GROUP_SHIFT: u32 = 4;
+const MARK_SHIFT: u32 = 32;
 const SHARD_SHIFT: u32 = 40;
-const TAG_SHIFT: u32 = 57;
+const TAG_SHIFT: u32 = 56;
 
 /// A key's hash.
 #[derive(Clone, Copy)]
@@ -27,7 +20,7 @@ impl KeyHash {
         self.0
     }
 
-    /// The last shard gets twice the keys of the first. With equal shares all tables would double
+    /// The last shard gets twice the keys of the first. With equal shares all tables would grow
     /// together, which stalls the server and makes memory jump.
     #[inline]
     pub(super) fn shard(self) -> usize {
@@ -37,26 +30,33 @@ impl KeyHash {
         even * (4 * SPAN - even) / (3 * SPAN * SPAN / SHARD_COUNT)
     }
 
-    /// The key's place in its shard's scan order, whatever the size of the table.
-    pub(super) fn position(self) -> u32 {
-        let group_bits = (self.0 >> GROUP_SHIFT) & u64::from(u32::MAX);
-        u32::try_from(group_bits).map_or(0, u32::reverse_bits)
+    /// A table makes the key's position of this.
+    #[inline]
+    #[expect(clippy::cast_possible_truncation, reason = "as its name says")]
+    pub(super) fn low_half(self) -> u32 {
+        self.0 as u32
     }
 
-    /// One hash for each tag, all with their home in the group that holds `position`.
-    pub(super) fn every_tag_at(position: u32) -> impl Iterator<Item = Self> {
-        let home = u64::from(position.reverse_bits()) << GROUP_SHIFT;
-        (0..=u64::MAX >> TAG_SHIFT).map(move |tag| Self(tag << TAG_SHIFT | home))
+    /// Tells most keys of a line apart. It is never zero.
+    #[inline]
+    pub(super) fn tag(self) -> u8 {
+        ((self.0 >> TAG_SHIFT) as u8).max(1)
+    }
+
+    /// The bit that the key sets in each full line that it passes.
+    #[inline]
+    pub(super) fn mark(self) -> u8 {
+        1 << ((self.0 >> MARK_SHIFT) % u64::from(u8::BITS))
     }
 }
 
-/// Hashes keys under a secret drawn at start, so that no client can aim keys at one bucket.
+/// Hashes keys under a secret drawn at start, so that no client can aim keys at one line.
 #[derive(Clone, Default)]
-pub(super) struct KeyHasher(pub(super) ahash::RandomState);
+pub(super) struct KeyHasher(ahash::RandomState);
 
 impl KeyHasher {
     #[inline]
     pub(super) fn hash(&self, key: &[u8]) -> KeyHash {
-        KeyHash(self.0.hash_one(key) >> GROUP_SHIFT << GROUP_SHIFT)
+        KeyHash(self.0.hash_one(key))
     }
 }

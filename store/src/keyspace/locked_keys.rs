@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 
 use super::database::ShardGuard;
 use super::slot::{Held, Slot};
-use super::table;
 use super::{Collection, Entry, Location, Reading, View, WrongType};
 
 /// A database's number and a shard's, which is also the order of locking.
@@ -30,7 +29,7 @@ impl<'a> View<'a> {
         hashes.dedup_by_key(|&mut (database, hash)| (database, hash.shard()));
         let shards = hashes.into_iter().map(|(database, hash)| {
             let guard = self.keyspace.database(database).lock(hash.shard());
-            table::prefetch_group(&guard, hash);
+            guard.prefetch_home(hash);
             ((database, hash.shard()), guard)
         });
         LockedKeys {
@@ -81,7 +80,7 @@ impl LockedKeys<'_> {
         let entries = keys.map(|key| {
             let location = self.view.keyspace.locate(database, key);
             let table = &self.shards[self.index_of(location)].1;
-            table::get(table, table::find(table, location.hash, key)?)
+            table.get(table.find(location.hash, key)?)
         });
         Ok(entries.collect())
     }

@@ -14,6 +14,7 @@ mod eviction;
 mod fields;
 mod guard;
 mod hash;
+mod hint;
 mod interests;
 mod kind;
 mod loans;
@@ -53,7 +54,7 @@ pub use self::reclaim::Backlog;
 use self::slot::Held;
 pub(crate) use self::slot::Slot;
 pub(crate) use self::slot_counts::SlotCounts;
-pub(crate) use self::table::BUCKET_BYTES;
+pub(crate) use self::table::SLOT_BYTES;
 use self::usage::Policy;
 pub(crate) use self::usage::Usage;
 pub(crate) use self::value::Text;
@@ -130,7 +131,7 @@ impl Keyspace {
 
     #[inline]
     fn database(&self, index: usize) -> &Database {
-        self.databases[index].get_or_init(|| Database::new(&self.hasher, &self.journal))
+        self.databases[index].get_or_init(|| Database::new(&self.journal))
     }
 
     #[inline]

@@ -5,7 +5,7 @@
 
 use super::Keyspace;
 use super::hash::KeyHash;
-use super::table::{self, Table};
+use super::table::Table;
 
 /// The keys that are about to be used.
 #[derive(Default)]
@@ -33,8 +33,8 @@ impl Prefetcher {
     pub(crate) fn fetch(&mut self, keyspace: &Keyspace) {
         // A lone key has nothing to overlap with.
         if self.expected.len() > 1 {
-            self.for_each(keyspace, table::prefetch_group);
-            self.for_each(keyspace, table::prefetch_entry);
+            self.for_each(keyspace, Table::prefetch_home);
+            self.for_each(keyspace, Table::prefetch_candidate);
         }
         self.expected.clear();
     }

@@ -10,7 +10,6 @@ use super::database::Database;
 use super::entry::Entry;
 use super::hash::SHARD_COUNT;
 use super::slot::{Held, Slot};
-use super::table;
 use crate::resp::Words;
 use crate::time::UnixMillis;
 
@@ -74,7 +73,7 @@ impl View<'_> {
         swept.keys += table.len();
         swept.expiring += tally.expiring_keys() + tally.expiring_hashes();
         let (mut earliest, mut expired) = (UnixMillis::MAX, Words::default());
-        for entry in table::entries(&table) {
+        for entry in table.entries() {
             match earliest_deadline(entry) {
                 deadline if self.now > deadline => expired.push(entry.key()),
                 deadline => earliest = earliest.min(deadline),

@@ -1,17 +1,16 @@
 //! SCAN: a walk over a database that holds no state between its steps.
 //!
-//! Keys are visited in the order of their shard and their position, both of which come from the
-//! hash alone. A cursor is the first such point not yet visited, so a key that exists throughout
+//! Keys are visited in the order of their shard and their position, neither of which changes while
+//! the key exists. A cursor is the first such point not yet visited, so a key that exists throughout
 //! a walk is returned exactly once, however its table is resized meanwhile.
 
 use super::View;
 use super::entry::Entry;
-use super::hash::{GROUP_BUCKETS, KeyHash, SHARD_COUNT};
-use super::table::{self, Table};
+use super::hash::SHARD_COUNT;
+use super::table::{POSITIONS, Table};
 
-const POSITIONS_PER_SHARD: u64 = 1 << u32::BITS;
 /// Well below 2^53, so clients that keep a cursor in a double do not round it.
-const CURSOR_END: u64 = SHARD_COUNT as u64 * POSITIONS_PER_SHARD;
+const CURSOR_END: u64 = SHARD_COUNT as u64 * POSITIONS;
 
 impl View<'_> {
     /// Passes about `count` keys from `cursor` onwards to `visit`, leaving out expired ones.
@@ -30,7 +29,7 @@ impl View<'_> {
             let (shard, position) = split(cursor);
             let shard_start = cursor - u64::from(position);
             let table = database.lock(shard);
-            let (entries, group_end) = self.rest_of_group(&table, position);
+            let (entries, line_end) = self.rest_of_line(&table, position);
             let mut previous = None;
             for (position, entry) in entries {
                 // A cursor cannot point between two keys at one position.
@@ -42,22 +41,21 @@ impl View<'_> {
                 }
                 (count, previous) = (count.saturating_sub(1), Some(position));
             }
-            cursor = shard_start + group_end;
+            cursor = shard_start + line_end;
         }
         0
     }
 
-    /// The entries from `start` to the end of its group, in order, and where that group ends.
-    fn rest_of_group(self, table: &Table, start: u32) -> (Vec<(u32, &Entry)>, u64) {
-        if table.is_empty() {
-            return (Vec::new(), POSITIONS_PER_SHARD);
-        }
-        let group_count = table.buckets().div_ceil(GROUP_BUCKETS) as u64;
-        let group_span = POSITIONS_PER_SHARD / group_count;
-        let end = (u64::from(start) / group_span + 1) * group_span;
-        let mut entries: Vec<_> = KeyHash::every_tag_at(start)
-            .flat_map(|hash| table::candidates(table, hash))
-            .map(|entry| (self.keyspace.hasher.hash(entry.key()).position(), entry))
+    /// The entries from `start` to the end of its line, in order, and where that line ends.
+    fn rest_of_line(self, table: &Table, start: u32) -> (Vec<(u32, &Entry)>, u64) {
+        let (end, neighbours) = table.neighbours(start);
+        let mut entries: Vec<_> = neighbours
+            .map(|entry| {
+                (
+                    table.position(self.keyspace.hasher.hash(entry.key())),
+                    entry,
+                )
+            })
             .filter(|&(position, _)| position >= start && u64::from(position) < end)
             .collect();
         entries.sort_unstable_by_key(|&(position, _)| position);
@@ -67,7 +65,7 @@ impl View<'_> {
 
 #[expect(clippy::cast_possible_truncation, reason = "it takes the two halves")]
 fn split(cursor: u64) -> (usize, u32) {
-    ((cursor / POSITIONS_PER_SHARD) as usize, cursor as u32)
+    ((cursor / POSITIONS) as usize, cursor as u32)
 }
 
 #[cfg(test)]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::database::{ShardGuard, Tally, Weight};
 use super::entry::Entry;
-use super::table::{self, Place, Table};
+use super::table::{Place, Table};
 use super::{EventClass, Kind, Location, View};
 use crate::clients::ClientRecord;
 use crate::effects::Effect;
@@ -56,7 +56,7 @@ impl<'a> Slot<'a> {
         tally: &'a Tally,
         location: Location<'a>,
     ) -> Self {
-        let place = table::find(&table, location.hash, location.key);
+        let place = table.find(location.hash, location.key);
         let mut slot = Self {
             view,
             location,
@@ -64,7 +64,7 @@ impl<'a> Slot<'a> {
             tally,
             place,
         };
-        if let Some(entry) = place.and_then(|place| table::get_mut(&mut slot.table, place)) {
+        if let Some(entry) = place.and_then(|place| slot.table.get_mut(place)) {
             if view.touches {
                 view.note_use(entry);
             }
@@ -83,7 +83,7 @@ impl<'a> Slot<'a> {
 
     #[inline]
     pub(crate) fn entry(&self) -> Option<&Entry> {
-        table::get(&self.table, self.place?)
+        self.table.get(self.place?)
     }
 
     /// The expiry of the key, if it exists and has one.
@@ -234,7 +234,7 @@ impl<'a> Slot<'a> {
 
     /// Whether the client must wait for a capture before it changes the key. If so, it will be woken.
     pub(crate) fn awaits_capture(&mut self, client: &Arc<ClientRecord>) -> bool {
-        let entry = (self.place).and_then(|place| table::get_mut(&mut self.table, place));
+        let entry = (self.place).and_then(|place| self.table.get_mut(place));
         entry.is_some_and(|entry| {
             (self.view.keyspace.captures).hold(&self.tally.debt, entry, client)
         })
@@ -281,7 +281,7 @@ impl<'a> Slot<'a> {
         panics::begin_change();
         let (hasher, location) = (&self.view.keyspace.hasher, self.location);
         let table = &mut *self.table;
-        let mut entry = self.place.and_then(|place| table::get_mut(table, place));
+        let mut entry = self.place.and_then(|place| table.get_mut(place));
         let debt = &self.tally.debt;
         if let Some(entry) = entry.as_deref_mut().filter(|entry| debt.includes(entry)) {
             self.view.keyspace.captures.preserve(debt, entry);
@@ -300,17 +300,16 @@ impl<'a> Slot<'a> {
             (Change::Replace(mut new), None) => {
                 new.set_access(self.view.first_use());
                 new.set_mark(debt.mark());
-                let table_bytes = table::allocated_bytes(table);
-                self.place = Some(table::insert(table, location.hash, new, hasher));
-                self.view.resize(table_bytes, table::allocated_bytes(table));
+                let table_bytes = table.allocated_bytes();
+                self.place = Some(table.insert(location.hash, new, hasher));
+                self.view.resize(table_bytes, table.allocated_bytes());
                 self.view.keyspace.slot_counts.add(location.key, 1);
                 None
             }
             (Change::Remove, _) => {
-                let removed = table::remove(table, self.place.take()?);
-                let table_bytes = table::allocated_bytes(table);
-                table::shrink_if_sparse(table, hasher);
-                self.view.resize(table_bytes, table::allocated_bytes(table));
+                let table_bytes = table.allocated_bytes();
+                let removed = table.remove(self.place.take()?, location.hash, hasher);
+                self.view.resize(table_bytes, table.allocated_bytes());
                 self.view.keyspace.slot_counts.add(location.key, -1);
                 removed
             }

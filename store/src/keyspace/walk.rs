@@ -1,4 +1,4 @@
-//! Goes through the buckets of all databases in order, a stretch at a time.
+//! Goes through the tables of all databases in order, a stretch at a time.
 //!
 //! Unlike SCAN it may miss or repeat a key when a table is resized between two stretches.
 
@@ -8,31 +8,31 @@ use super::Keyspace;
 use super::database::Tally;
 use super::entry::Entry;
 use super::hash::SHARD_COUNT;
-use super::table::{self, Place};
+use super::table::Place;
 
-/// A bucket of a shard, where shards are counted across databases.
+/// A place in a shard, where shards are counted across databases.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Position(pub(super) u64);
 
-const BUCKET_BITS: u32 = 36;
+const PLACE_BITS: u32 = 36;
 
 impl Position {
     pub(super) const END: Self = Self(u64::MAX);
 
-    fn new(shard: usize, bucket: usize) -> Self {
-        Self((shard as u64) << BUCKET_BITS | bucket as u64)
+    fn new(shard: usize, place: usize) -> Self {
+        Self((shard as u64) << PLACE_BITS | place as u64)
     }
 
     pub(super) fn database(self) -> usize {
-        (self.0 >> BUCKET_BITS) as usize / SHARD_COUNT
+        (self.0 >> PLACE_BITS) as usize / SHARD_COUNT
     }
 
     pub(super) fn shard(self) -> usize {
-        (self.0 >> BUCKET_BITS) as usize % SHARD_COUNT
+        (self.0 >> PLACE_BITS) as usize % SHARD_COUNT
     }
 
     pub(super) fn place(self) -> Place {
-        Place((self.0 & ((1 << BUCKET_BITS) - 1)) as usize)
+        Place((self.0 & ((1 << PLACE_BITS) - 1)) as usize)
     }
 }
 
@@ -45,26 +45,26 @@ impl Keyspace {
         is_wanted: impl Fn(&Tally) -> bool,
         mut visit: impl FnMut(Position, &mut Entry, &Tally) -> ControlFlow<()>,
     ) -> Option<Position> {
-        let (mut first_shard, mut first_bucket) = (span.start.shard(), span.start.place().0);
+        let (mut first_shard, mut first_place) = (span.start.shard(), span.start.place().0);
         for index in span.start.database()..self.database_count() {
             let shards = std::mem::take(&mut first_shard)..SHARD_COUNT;
             let Some(database) = self.allocated(index) else {
-                first_bucket = 0;
+                first_place = 0;
                 continue;
             };
             for shard in shards {
-                let (start, tally) = (std::mem::take(&mut first_bucket), &database.tallies[shard]);
+                let (start, tally) = (std::mem::take(&mut first_place), &database.tallies[shard]);
                 if !is_wanted(tally) {
                     continue;
                 }
                 let mut table = database.lock(shard);
-                for bucket in start..table.buckets() {
-                    let position = Position::new(index * SHARD_COUNT + shard, bucket);
+                for place in start..table.places() {
+                    let position = Position::new(index * SHARD_COUNT + shard, place);
                     if position >= span.end {
                         return None;
                     }
-                    table::prefetch_ahead(&table, Place(bucket));
-                    if let Some(entry) = table::get_mut(&mut table, Place(bucket))
+                    table.prefetch_ahead(Place(place));
+                    if let Some(entry) = table.get_mut(Place(place))
                         && visit(position, entry, tally).is_break()
                     {
                         return Some(Position(position.0 + 1));

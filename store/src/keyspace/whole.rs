@@ -5,7 +5,7 @@ use std::mem;
 use super::database::{Database, ShardGuard, Tally};
 use super::entry::Entry;
 use super::hash::SHARD_COUNT;
-use super::table::{self, Table};
+use super::table::Table;
 use super::{Keyspace, View};
 use crate::effects::Effect;
 use crate::panics;
@@ -41,7 +41,7 @@ impl Keyspace {
             census.expiring_keys += tally.expiring_keys();
             census.expiring_hashes += tally.expiring_hashes();
             census.entry_bytes += tally.entry_bytes();
-            census.table_bytes += table::allocated_bytes(&database.lock(shard));
+            census.table_bytes += database.lock(shard).allocated_bytes();
         }
         census
     }
@@ -56,7 +56,7 @@ impl<'a> View<'a> {
     /// Passes every key that exists at one instant to `visit`.
     pub(crate) fn for_each(self, database: usize, visit: impl FnMut(&Entry)) {
         let tables = self.lock_database(database);
-        let entries = tables.iter().flat_map(|table| table::entries(table));
+        let entries = tables.iter().flat_map(|table| table.entries());
         entries.filter(|e| !e.is_dead(self.now)).for_each(visit);
     }
 
@@ -76,7 +76,10 @@ impl<'a> View<'a> {
                 }
                 continue;
             };
-            let key = table::sample(&database.lock(shard), &mut random).map(|e| e.key().to_vec());
+            let key = database
+                .lock(shard)
+                .sample(&mut random)
+                .map(|e| e.key().to_vec());
             kept_draws += usize::from(self.keeps_expired);
             let will_do = |key: &Vec<u8>| {
                 kept_draws > KEPT_DRAWS_MAX
@@ -99,7 +102,7 @@ impl<'a> View<'a> {
         let shards = (0..SHARD_COUNT).filter(|&s| database.tallies[s].expiring_keys() > 0);
         for shard in shards.take(SAMPLE_SHARDS) {
             let table = database.lock(shard);
-            let sample = table::entries(&table).take(SAMPLE_KEYS);
+            let sample = table.entries().take(SAMPLE_KEYS);
             for deadline in sample.filter_map(Entry::deadline).filter(|&d| d > self.now) {
                 (sum, count) = (sum + i128::from(deadline - self.now), count + 1);
             }
@@ -129,7 +132,7 @@ impl<'a> View<'a> {
             self.record(Effect::Flush { database: *index });
             self.touch_all(*index, &[tables]);
             for (table, tally) in tables.iter_mut().zip(&database.tallies) {
-                let bytes = tally.entry_bytes() + table::allocated_bytes(table);
+                let bytes = tally.entry_bytes() + table.allocated_bytes();
                 (total_bytes, total_keys) = (total_bytes + bytes, total_keys + table.len());
                 let table = self
                     .keyspace
@@ -181,7 +184,7 @@ impl<'a> View<'a> {
     /// Tells those with an interest in a key of `database` if it is in any of `contents`.
     fn touch_all(self, database: usize, contents: &[&[ShardGuard<'_>]]) {
         (self.keyspace.observers.interests).touch_all(database, |key, hash| {
-            (contents.iter()).any(|tables| table::find(&tables[hash.shard()], hash, key).is_some())
+            (contents.iter()).any(|tables| tables[hash.shard()].find(hash, key).is_some())
         });
     }
 

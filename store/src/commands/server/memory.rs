@@ -6,7 +6,7 @@ use crate::commands::presets::{
 };
 use crate::commands::spec::{Command, Handler, KeySpec};
 use crate::commands::{Call, CommandError, Outcome, help, numbers};
-use crate::keyspace::{BUCKET_BYTES, Entry};
+use crate::keyspace::{Entry, SLOT_BYTES};
 use crate::memory::Memory;
 
 /// A gap smaller than this is no finding: the program and its links' buffers could explain it.
@@ -66,7 +66,7 @@ fn usage(call: &mut Call<'_>) -> Outcome {
         }
     }
     match call.inspect_key(2).entry().map(Entry::footprint_bytes) {
-        Some(bytes) => call.reply.integer(bytes + BUCKET_BYTES),
+        Some(bytes) => call.reply.integer(bytes + SLOT_BYTES),
         None => call.reply.null(),
     }
     Ok(())
