@@ -117,12 +117,7 @@ impl<T: Tap> Exchange<T> {
             }
             (Event::Closed(id), Some(log)) if id == log.stream => self.server_log = None,
             (Event::Data(id, bytes), _) => {
-                if let Some(mailbox) = self.mailboxes.get(id) {
-                    (self.spares).lend(&mut mailbox.borrow_mut().replies, bytes.len());
-                }
-                let mut is_understood = true;
-                self.tell(id, |mailbox| is_understood = mailbox.take_replies(bytes));
-                if !is_understood {
+                if !self.post(id, bytes) {
                     self.close(id);
                 }
             }
@@ -131,6 +126,17 @@ impl<T: Tap> Exchange<T> {
             // The link reports the others only to a server.
             _ => {}
         }
+    }
+
+    /// Returns false if the client's filter can make no sense of the replies.
+    #[inline]
+    fn post(&mut self, id: StreamId, replies: &[u8]) -> bool {
+        self.mailboxes.get(id).is_none_or(|mailbox| {
+            let mut mailbox = mailbox.borrow_mut();
+            self.spares.lend(&mut mailbox.replies, replies.len());
+            mailbox.client_task.wake_by_ref();
+            mailbox.take_replies(replies)
+        })
     }
 
     #[inline]

@@ -91,9 +91,7 @@ pub(crate) fn find_by_full_name(name: &[u8]) -> Option<Found> {
 #[inline]
 pub(super) fn find(name: &[u8]) -> Option<Found> {
     let (start, index) = (Start::of(name), &TABLE.index);
-    let mut slot = start.first_slot();
-    // A free slot ends it.
-    loop {
+    for slot in (start.first_slot()..).take(INDEX_SLOTS) {
         let (known, found) = index[slot % INDEX_SLOTS]?;
         let whole = found.1.name.as_bytes();
         if known == start
@@ -102,8 +100,8 @@ pub(super) fn find(name: &[u8]) -> Option<Found> {
         {
             return Some(found);
         }
-        slot += 1;
     }
+    None
 }
 
 /// The subcommand of `container` whose own name is `name`.
