@@ -66,6 +66,18 @@ impl Load {
         Self::new("200 clients", 200, 1, Dialogue::get("small", SMALL_VALUE))
     }
 
+    /// Long enough for the shim to know its clients for busy.
+    pub(crate) fn lasting_crowd() -> Self {
+        Self {
+            turns: 11,
+            ..Self::crowd()
+        }
+    }
+
+    pub(crate) fn handful() -> Self {
+        Self::new("10 clients", 10, 1, Dialogue::get("small", SMALL_VALUE))
+    }
+
     pub(crate) fn pipeline() -> Self {
         let dialogue = Dialogue::get("small", SMALL_VALUE).pipelined(100);
         Self::new("a pipeline of 100", 1, 1, dialogue)
@@ -124,10 +136,14 @@ pub(crate) struct System {
 
 impl System {
     pub(crate) fn start(path: Path) -> Result<Self> {
+        Self::start_with(path, &[])
+    }
+
+    pub(crate) fn start_with(path: Path, shim_flags: &[&str]) -> Result<Self> {
         let simulation = Simulation::new()?;
         let mut flags = vec!["--workers", "1"];
         flags.extend((path != Path::Plain).then(|| simulation.flag()));
-        let stack = Stack::start_with(&flags, &[])?;
+        let stack = Stack::start_with(&flags, shim_flags)?;
         let mut tunnel = None;
         if path == Path::Tunnel {
             let started = Tunnel::start(stack.address(), &simulation, &["--sessions", "1"])?;

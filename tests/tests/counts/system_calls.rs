@@ -79,6 +79,28 @@ fn large_requests_leave_the_shim_in_full_writes() -> Result<()> {
     }))
 }
 
+#[test]
+#[ignore = "needs strace"]
+fn a_batch_waits_for_more_only_among_many_busy_clients_and_never_with_gather_0() -> Result<()> {
+    let _alone = run_alone();
+    let check_naps = |system: &mut System, mut load: Load, naps: usize| {
+        best_round(load.name, || {
+            let calls = trace(system, Side::Shim, &mut load)?.0;
+            Ok([Count::new("naps", calls.naps(), naps..=naps)])
+        })
+    };
+    for (flags, naps) in [(&[][..], 1), (&["--gather", "0"], 0)] {
+        let system = &mut System::start_with(Path::Plain, flags)?;
+        check_naps(system, Load::handful(), 0)?;
+        let mut crowd = Load::lasting_crowd();
+        system.pile_up(&crowd)?;
+        system.release(&mut crowd)?;
+        check_naps(system, Load::handful(), naps)?;
+        check_naps(system, Load::lone(), 0)?;
+    }
+    Ok(())
+}
+
 #[derive(Clone, Copy)]
 enum Side {
     Server,

@@ -67,6 +67,11 @@ impl Calls {
         gaps.get(1..gaps.len() - 1)?.iter().map(polls).min()
     }
 
+    pub(crate) fn naps(&self) -> usize {
+        let is_nap = |line: &&String| line.contains("nanosleep(");
+        self.0.iter().filter(is_nap).count()
+    }
+
     /// Every other call, of whatever kind.
     pub(crate) fn others(&self) -> usize {
         self.0.len() - self.polls()

@@ -54,6 +54,36 @@ fn large_values_take_the_pages_that_a_few_hot_small_keys_lie_scattered_over() ->
     Ok(())
 }
 
+fn may_get_huge_pages(server: &Server) -> Result<bool> {
+    let status = server.process.proc_file("status")?;
+    let flag = status
+        .lines()
+        .find_map(|it| it.strip_prefix("THP_enabled:"));
+    Ok(flag
+        .context("this kernel does not show THP_enabled")?
+        .trim()
+        == "1")
+}
+
+#[test]
+fn only_a_large_server_with_memory_to_spare_asks_for_huge_pages() -> Result<()> {
+    let declining = Server::start_with(&["--disable-thp", "yes"])?;
+    let server = Server::start_with(&["--maxmemory-policy", "allkeys-random"])?;
+    for server in [&declining, &server] {
+        assert!(!may_get_huge_pages(server)?);
+        run_all(&mut server.client()?, sets("key", 128, MIB))?;
+    }
+    wait_until("huge pages", || may_get_huge_pages(&server))?;
+    assert!(!may_get_huge_pages(&declining)?);
+
+    let mut client = server.client()?;
+    limit_to(&mut client, LIMIT)?;
+    wait_until("their end", || {
+        run_all(&mut client, sets("small", 1000, SMALL_BYTES))?;
+        Ok(!may_get_huge_pages(&server)?)
+    })
+}
+
 fn contents(client: &mut Client) -> Result<Vec<Vec<u8>>> {
     let reads = ["small", "large"].into_iter().flat_map(|name| {
         [
