@@ -51,6 +51,8 @@ pub(crate) fn draft(path: &Path, mode: u32) -> io::Result<NamedTempFile> {
     if path.metadata().is_ok_and(|found| !found.is_file()) {
         return Err(io::Error::other("it is not a regular file"));
     }
+    // So that a missing folder is not reported with the draft's name.
+    folder_of(path).metadata()?;
     tempfile::Builder::new()
         .permissions(Permissions::from_mode(mode))
         .tempfile_in(folder_of(path))

@@ -189,9 +189,9 @@ pub(crate) fn refusal(error: &str) -> String {
             "; check --owner-file, and that `seal-owner` is the SHA-256 of its line without the \
              line end"
         }
-        "WRONGKEY" => "; check --key-file, and after a rotation that failed try the other key",
+        "WRONGKEY" => "; after a rotation that failed, try the other key in --key-file",
         "ROLLBACK" => &format!("; {OLDER_DATA}"),
-        "TRYAGAIN" => "; try again later, and check that a shim runs with --dir",
+        "TRYAGAIN" => "; try again later",
         "LOADING" => "; wait until it has loaded its data, or run `vsockv unlock`",
         _ if error.ends_with("the new key must be given") => "; name it with --new-key-file",
         // That error quotes the request, and so its secrets.

@@ -129,7 +129,7 @@ async fn stop(command: Command, log: Log) -> ExitCode {
         let _ = writeln!(io::stdout(), "The server has stopped.");
         return ExitCode::SUCCESS;
     };
-    log.last_words("vsockv-shim", &cause.to_string());
+    log.last_words("vsockv-shim", &format!("{upstream}: {cause}"));
     match cause {
         StopError::NoServer(_) | StopError::NotOffered => NOBODY_TO_ASK.into(),
         _ => ExitCode::FAILURE,

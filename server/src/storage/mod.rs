@@ -29,6 +29,7 @@ use std::time::Duration;
 use std::{io, thread};
 
 use tokio::sync::{oneshot, watch};
+use tracing::warn;
 use vsockv_store::{Stop, Store, contain};
 
 use self::error::Fault;
@@ -66,6 +67,9 @@ impl Storage {
     pub(crate) fn new(store: &Arc<Store>, common: &Common) -> io::Result<Self> {
         let (settings, (sender, failure)) = (store.settings(), watch::channel(None));
         let key = settings.storage.seal_key.as_ref();
+        if key.is_none() && settings.storage.directory.is_some() {
+            warn!("`dir` has no effect, and nothing is loaded or stored, without a `seal-key`");
+        }
         let source = key
             .map(|key| Source::new(key, &settings, common))
             .transpose()?;

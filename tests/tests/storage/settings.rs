@@ -35,7 +35,8 @@ fn nothing_is_stored_without_a_key() -> Result<()> {
         assert!(!server.wait_for_exit(PATIENCE)?.success());
         assert!(server.log()?.contains("seal-key"), "{flags:?}");
     }
-    let server = Server::start()?;
+    let server = Server::start_with(&["--dir", "unused"])?;
+    server.process.wait_for_log("`dir` has no effect")?;
     let mut client = server.client()?;
     for request in [
         "SAVE",
