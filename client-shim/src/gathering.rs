@@ -2,7 +2,7 @@
 //!
 //! A batch costs the server as much as dozens of small requests. So while many clients are busy, a
 //! small one waits: for the answer to the batch before it, or else for as long as requests keep coming
-//! fast. A lone request never waits.
+//! fast. A lone request waits only if it is the first after such load, and then for one nap.
 
 use std::time::Duration;
 
@@ -11,7 +11,7 @@ pub(crate) const NAP: Duration = Duration::from_micros(50);
 const NAP_TAKES: Duration = Duration::from_micros(100);
 /// Fewer requests at once are chance, and no sign of load.
 const SENDERS_MIN: usize = 4;
-/// A nap that brings fewer is the last.
+/// With fewer on average, naps are not worth their time.
 const SENDERS_PER_NAP_MIN: usize = 3;
 /// A batch waits for this part of the busy clients at most, so that the others keep both ends at work.
 const BUSY_CLIENTS_DIVISOR: usize = 4;
@@ -39,6 +39,8 @@ pub(crate) struct Stamp(u64);
 pub(crate) struct Gathering {
     patience: Duration,
     batch: Batch,
+    /// The naps of the last batch were worth their time, so even one request is likely to get company.
+    is_rush: bool,
     busy_clients: usize,
     census: Census,
 }
@@ -49,9 +51,9 @@ struct Batch {
     senders: usize,
     /// In both directions.
     traffic_bytes: usize,
-    napped: Duration,
-    /// With the senders at that time.
-    latest: Option<(Verdict, usize)>,
+    naps: u32,
+    senders_before_naps: usize,
+    latest: Option<Verdict>,
 }
 
 #[derive(Default)]
@@ -95,27 +97,28 @@ impl Gathering {
     /// For a batch that could leave. `is_server_busy` if that has yet to answer an earlier one.
     pub(crate) fn decide(&mut self, is_server_busy: bool) -> Verdict {
         let batch = &mut self.batch;
-        let may_wait = (SENDERS_MIN..self.busy_clients / BUSY_CLIENTS_DIVISOR)
+        let senders_min = if self.is_rush { 1 } else { SENDERS_MIN };
+        let may_wait = (senders_min..self.busy_clients / BUSY_CLIENTS_DIVISOR)
             .contains(&batch.senders)
             && batch.traffic_bytes < BULK_BYTES
-            && batch.napped + NAP_TAKES <= self.patience;
+            && NAP_TAKES * (batch.naps + 1) <= self.patience;
+        if batch.naps == 0 {
+            batch.senders_before_naps = batch.senders;
+        }
+        let have_naps_paid =
+            batch.senders - batch.senders_before_naps >= SENDERS_PER_NAP_MIN * batch.naps as usize;
         let verdict = match batch.latest {
             _ if may_wait && is_server_busy => Verdict::AwaitAnswer,
             // Even a few clients have often sent more while the first were read.
             None if self.busy_clients != 1 => Verdict::LookAgain,
-            Some((Verdict::LookAgain, _)) if may_wait => Verdict::Nap,
-            Some((Verdict::Nap, earlier))
-                if may_wait && batch.senders - earlier >= SENDERS_PER_NAP_MIN =>
-            {
-                Verdict::Nap
-            }
+            Some(Verdict::LookAgain | Verdict::Nap) if may_wait && have_naps_paid => Verdict::Nap,
             _ => Verdict::Send,
         };
-        batch.latest = Some((verdict, batch.senders));
-        match verdict {
-            Verdict::Send => *batch = Batch::default(),
-            Verdict::Nap => batch.napped += NAP_TAKES,
-            Verdict::LookAgain | Verdict::AwaitAnswer => {}
+        batch.latest = Some(verdict);
+        batch.naps += u32::from(verdict == Verdict::Nap);
+        if verdict == Verdict::Send {
+            self.is_rush = batch.naps > 0 && have_naps_paid;
+            *batch = Batch::default();
         }
         verdict
     }
@@ -138,7 +141,7 @@ mod tests {
         gathering
     }
 
-    fn naps(mut gathering: Gathering, senders_per_nap: usize) -> usize {
+    fn naps(gathering: &mut Gathering, senders_per_nap: usize) -> usize {
         let verdicts = std::iter::from_fn(|| {
             let verdict = gathering.decide(false);
             gathering.batch.senders += usize::from(verdict == Verdict::Nap) * senders_per_nap;
@@ -150,18 +153,32 @@ mod tests {
     #[test]
     fn a_batch_waits_only_while_a_crowd_keeps_sending_small_requests() {
         assert_eq!(
-            naps(gathering(200, 4), 23),
+            naps(&mut gathering(200, 4), 23),
             2,
             "a quarter of the busy clients"
         );
-        assert_eq!(naps(gathering(2000, 4), 23), 5, "until its patience ends");
-        assert_eq!(naps(gathering(200, 4), 2), 1, "requests are rare");
-        assert_eq!(naps(gathering(200, 3), 23), 0, "few came together");
-        assert_eq!(naps(gathering(16, 4), 23), 0, "few clients are busy");
+        assert_eq!(
+            naps(&mut gathering(2000, 4), 23),
+            5,
+            "until its patience ends"
+        );
+        assert_eq!(naps(&mut gathering(200, 4), 2), 1, "requests are rare");
+        assert_eq!(naps(&mut gathering(200, 3), 23), 0, "few came together");
+        assert_eq!(naps(&mut gathering(16, 4), 23), 0, "few clients are busy");
         let mut bulky = gathering(200, 4);
         bulky.note_replies(BULK_BYTES);
-        assert_eq!(naps(bulky, 23), 0);
+        assert_eq!(naps(&mut bulky, 23), 0);
         assert_eq!(gathering(1, 1).decide(true), Verdict::Send);
+    }
+
+    #[test]
+    fn a_rush_lasts_until_a_nap_brings_too_little() {
+        let mut gathering = gathering(200, 4);
+        assert_eq!(naps(&mut gathering, 23), 2);
+        for (senders_per_nap, expected) in [(3, 5), (0, 1), (23, 0)] {
+            gathering.batch.senders = 1;
+            assert_eq!(naps(&mut gathering, senders_per_nap), expected);
+        }
     }
 
     #[test]

@@ -114,6 +114,7 @@ fn measure(plan: &CommandsPlan, stack: &dyn Deployment, test: &str) -> Result<Op
         }
         _ => command.args(["-t", test]),
     };
+    stack.settle()?;
     let before = stack.cpu_times()?.inside;
     let log = thread::scope(|scope| {
         let listen = |client| scope.spawn(move || receive(client, requests));

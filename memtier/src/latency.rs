@@ -39,6 +39,7 @@ pub(crate) fn run(plan: &LatencyPlan) -> Result<()> {
     let stacks = turns::take(stacks, (&plan.server, &plan.common), |site, contender| {
         let stack = site.deploy(contender)?;
         fill(&*stack, KEYS)?;
+        stack.settle()?;
         let turn = |count: u32| site.as_load(|| measure(&*stack, count, plan));
         let turns = plan.connections.iter().map(|count| turn(count.get()));
         let waits = Result::<Vec<_>>::from_iter(turns).context(contender.label())?;

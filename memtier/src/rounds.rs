@@ -120,6 +120,7 @@ pub(crate) fn measure_turn(
     wait_until("the server to load", || is_loaded(&mut client))?;
     client.check(&["PING"], "+PONG\r\n")?;
     drop(client);
+    deployment.settle()?;
     let before = Counters::read(deployment)?;
     let totals = load(deployment)?;
     let after = Counters::read(deployment)?;

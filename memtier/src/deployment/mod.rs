@@ -64,6 +64,20 @@ pub(crate) trait Deployment {
         self.address()
     }
 
+    /// Waits a little for the work of its start to end, such as making keys, which is no request's cost.
+    fn settle(&self) -> Result<()> {
+        const PAUSE: Duration = Duration::from_millis(50);
+        const PAUSES_MAX: usize = 40;
+        for _ in 0..PAUSES_MAX {
+            let before = self.cpu_times()?.inside;
+            std::thread::sleep(PAUSE);
+            if self.cpu_times()?.inside < before + PAUSE / 10 {
+                break;
+            }
+        }
+        Ok(())
+    }
+
     /// The CA that its clients trust, if they speak TLS.
     fn ca(&self) -> Option<&Pinned> {
         None
