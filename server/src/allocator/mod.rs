@@ -1,14 +1,13 @@
 //! The allocator for a program that does nothing but serve. The library never installs it.
 
 mod aligned;
+mod huge_pages;
 
 use std::ffi::c_long;
 use std::hint::black_box;
-use std::sync::Mutex;
 use std::time::Duration;
 
 use mimalloc::sys;
-use rustix::thread::disable_transparent_huge_pages;
 use vsockv_store::Host;
 
 pub use self::aligned::Allocator;
@@ -27,10 +26,9 @@ const OWN_PAGES_MAX: c_long = 8;
 /// can prevent. So the regions are to be of the kind that most keys need.
 const PREFAULT_BLOCK_BYTES: usize = 4096;
 /// Huge pages waste about 10 MB, so a smaller process gets none.
-const HUGE_PAGES_FROM_BYTES: usize = 96 << 20;
-
-/// Whether huge pages may still be turned on.
-static MAY_USE_HUGE_PAGES: Mutex<bool> = Mutex::new(false);
+const HUGE_PAGES_FROM_BYTES: usize = 128 << 20;
+/// After so much growth, the allocator may have a new region.
+const HUGE_PAGES_STEP_BYTES: usize = 32 << 20;
 
 impl Allocator {
     /// Puts the process's memory at the server's disposal, as [`Server::own_process`] does, and
@@ -38,8 +36,8 @@ impl Allocator {
     pub fn serve(server: &Server) {
         let settings = server.settings();
         mimalloc::option_set(sys::mi_option_page_max_reclaim, OWN_PAGES_MAX);
-        if let Ok(mut may_use) = MAY_USE_HUGE_PAGES.lock() {
-            *may_use = !settings.disables_huge_pages;
+        if !settings.disables_huge_pages {
+            huge_pages::allow();
         }
         server.own_process(release);
         match settings.prefault_bytes() {
@@ -53,39 +51,32 @@ impl Allocator {
 /// a quiet server would keep every table that it has outgrown or flushed.
 async fn mind_memory() {
     mimalloc::option_set(sys::mi_option_purge_delay, PURGE_DELAY_MILLISECONDS);
-    let (process, mut is_large) = (Process::new(&[]), false);
+    let (process, mut next_request_bytes) = (Process::new(&[]), HUGE_PAGES_FROM_BYTES);
     loop {
         tokio::time::sleep(COLLECT_PAUSE).await;
         mimalloc::collect(false);
-        if !is_large && process.private_bytes() >= HUGE_PAGES_FROM_BYTES {
-            is_large = true;
-            switch_huge_pages(true);
+        let bytes = process.private_bytes();
+        if bytes >= next_request_bytes {
+            huge_pages::request();
+            next_request_bytes = bytes + HUGE_PAGES_STEP_BYTES;
         }
     }
 }
 
 /// Memory is tight, and the kernel would fill the freed gaps again to make huge pages.
 fn release() {
-    switch_huge_pages(false);
+    huge_pages::forbid();
     mimalloc::collect(true);
-}
-
-/// They come with the next region that mimalloc reserves. Once off, they stay so.
-fn switch_huge_pages(is_on: bool) {
-    if let Some(mut may_use) = MAY_USE_HUGE_PAGES.lock().ok().filter(|may_use| **may_use) {
-        *may_use = is_on;
-        mimalloc::option_set(sys::mi_option_allow_thp, is_on.into());
-        // A kernel without them has nothing to switch.
-        let _ = disable_transparent_huge_pages(!is_on);
-    }
 }
 
 /// Leaves the allocator with this many free bytes, all resident.
 fn prefault(bytes: usize) {
     mimalloc::option_set(sys::mi_option_purge_delay, NO_PURGE_DELAY_MILLISECONDS);
-    if bytes >= HUGE_PAGES_FROM_BYTES {
-        switch_huge_pages(true);
-    }
-    let blocks = (0..bytes / PREFAULT_BLOCK_BYTES).map(|_| vec![1u8; PREFAULT_BLOCK_BYTES]);
+    let blocks = (0..bytes).step_by(PREFAULT_BLOCK_BYTES).map(|done| {
+        if bytes >= HUGE_PAGES_FROM_BYTES && done.is_multiple_of(HUGE_PAGES_STEP_BYTES) {
+            huge_pages::request();
+        }
+        vec![1u8; PREFAULT_BLOCK_BYTES]
+    });
     black_box(Vec::from_iter(blocks));
 }

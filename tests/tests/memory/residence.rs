@@ -54,15 +54,15 @@ fn large_values_take_the_pages_that_a_few_hot_small_keys_lie_scattered_over() ->
     Ok(())
 }
 
+/// Whether it has asked for them, and not taken that back. What it gets is up to the kernel.
 fn may_get_huge_pages(server: &Server) -> Result<bool> {
-    let status = server.process.proc_file("status")?;
-    let flag = status
-        .lines()
-        .find_map(|it| it.strip_prefix("THP_enabled:"));
-    Ok(flag
-        .context("this kernel does not show THP_enabled")?
-        .trim()
-        == "1")
+    let is_enabled = server
+        .process
+        .proc_file("status")?
+        .contains("THP_enabled:\t1");
+    let regions = server.process.proc_file("smaps")?;
+    let is_advised = |line: &str| line.starts_with("VmFlags:") && line.contains(" hg");
+    Ok(is_enabled && regions.lines().any(is_advised))
 }
 
 #[test]
@@ -71,7 +71,7 @@ fn only_a_large_server_with_memory_to_spare_asks_for_huge_pages() -> Result<()> 
     let server = Server::start_with(&["--maxmemory-policy", "allkeys-random"])?;
     for server in [&declining, &server] {
         assert!(!may_get_huge_pages(server)?);
-        run_all(&mut server.client()?, sets("key", 128, MIB))?;
+        run_all(&mut server.client()?, sets("key", 160, MIB))?;
     }
     wait_until("huge pages", || may_get_huge_pages(&server))?;
     assert!(!may_get_huge_pages(&declining)?);
