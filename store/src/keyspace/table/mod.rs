@@ -175,7 +175,6 @@ impl Table {
     }
 
     #[inline]
-    #[expect(clippy::cast_possible_truncation, reason = "it is below the length")]
     fn home(&self, position: u32) -> usize {
         (u64::from(position) * self.lines.len() as u64 / POSITIONS) as usize
     }
