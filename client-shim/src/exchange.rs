@@ -117,7 +117,8 @@ impl<T: Tap> Exchange<T> {
             }
             (Event::Closed(id), Some(log)) if id == log.stream => self.server_log = None,
             (Event::Data(id, bytes), _) => {
-                if !self.post(id, bytes) {
+                let is_understood = self.post(id, bytes);
+                if !is_understood {
                     self.close(id);
                 }
             }
