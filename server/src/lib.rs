@@ -44,6 +44,7 @@
 //! | `notary` | gets attestation documents, at a bounded rate |
 //! | `kms` | gets data keys from AWS KMS, with attestation |
 //! | `enclave` | checks an enclave's entropy source |
+//! | `seeding` | has threads draw their first random number before the process can end |
 //! | `clock` | the time, corrected by the attester |
 //! | `journal`, `refusal` | get the log, and a refusal to start, out to a shim |
 //! | `metrics` | the aggregate figures that a shim may ask for |
@@ -66,6 +67,7 @@ mod notary;
 mod parent;
 mod pool;
 mod refusal;
+mod seeding;
 mod serve;
 mod server;
 mod storage;

@@ -11,6 +11,7 @@ use tracing::warn;
 use vsockv_attestation::{Attester, Binding, unverified_timestamp_ms};
 
 use crate::clock::Clock;
+use crate::seeding::seeded;
 
 /// The rate limit: a hundred documents a second.
 const REQUEST_INTERVAL: Duration = Duration::from_millis(10);
@@ -44,7 +45,7 @@ impl Notary {
         check_clock(&mut *attester, &clock)?;
         let (sender, requests) = mpsc::sync_channel(WAITING_REQUESTS_MAX);
         let thread = std::thread::Builder::new().name("notary".into());
-        thread.spawn(move || {
+        thread.spawn(seeded(move || {
             // A panic fails one request.
             while catch_unwind(AssertUnwindSafe(|| {
                 serve(&mut *attester, &clock, &requests)
@@ -53,7 +54,7 @@ impl Notary {
             {
                 warn!("the notary has panicked, and goes on");
             }
-        })?;
+        }))?;
         Ok(Self(sender))
     }
 

@@ -17,6 +17,7 @@ use crate::local::{self, Local};
 use crate::metrics::Reports;
 use crate::parent::{OTHER_STOP, Parent};
 use crate::pool::{Arrival, Pool};
+use crate::seeding::SeedingGuard;
 use crate::serve::Bounds;
 use crate::storage::Storage;
 use crate::tls::Tls;
@@ -48,7 +49,7 @@ pub enum StartError {
 }
 
 /// A server that has started. Local handles work at once; other clients wait in the backlog until
-/// it is run. Dropping it stops it without waiting.
+/// it is run. Dropping it stops it without waiting for clients or storage.
 pub struct Server {
     listeners: Vec<Listener>,
     pool: Arc<Pool>,
@@ -59,6 +60,7 @@ pub struct Server {
     shared: local::Shared,
     /// Local handles work until this is dropped. Unlike the workers, they are not waited for.
     running: watch::Sender<()>,
+    _seeding: SeedingGuard,
 }
 
 impl Server {
@@ -104,6 +106,8 @@ impl Server {
         settings.machine_memory_bytes = host::machine_memory_bytes();
         settings.complete(is_enclave())?;
         settings.read_slot_map()?;
+        // From here on there are threads, even if the start fails.
+        let seeding = SeedingGuard;
         let clock = Arc::new(Clock::new());
         let tls = Arc::new(Tls::start(&settings, &clock)?);
         let parent = Parent::new(&settings)?;
@@ -150,6 +154,7 @@ impl Server {
             stopping,
             shared,
             running,
+            _seeding: seeding,
         })
     }
 

@@ -36,6 +36,7 @@ use self::error::Fault;
 use self::keys::Source;
 use crate::clock::Clock;
 use crate::parent::Parent;
+use crate::seeding::seeded;
 use crate::tls::Tls;
 use crate::worker::Common;
 
@@ -97,7 +98,8 @@ impl Storage {
         if let Some((context, source)) = unstarted.take() {
             let failure = context.failure.clone();
             let builder = thread::Builder::new().name("keeper".into());
-            if let Err(cause) = builder.spawn(move || context.guard(|| context.keep(&source))) {
+            let keep = seeded(move || context.guard(|| context.keep(&source)));
+            if let Err(cause) = builder.spawn(keep) {
                 failure.send_replace(Some(format!("cannot start a thread: {cause}")));
             }
         }
@@ -164,7 +166,7 @@ impl Context {
             };
             let spawned = thread::Builder::new()
                 .name("log".into())
-                .spawn_scoped(scope, write);
+                .spawn_scoped(scope, seeded(write));
             spawned.map_err(|cause| format!("cannot start a thread: {cause}"))?;
             self.guard(|| {
                 keeper.run();

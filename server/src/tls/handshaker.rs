@@ -9,6 +9,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use rustls::ServerConnection;
 use tokio::sync::{mpsc, oneshot};
 
+use crate::seeding::seeded;
+
 /// A client has one step waiting at most, so this covers the default `maxclients`.
 const WAITING_STEPS_MAX: usize = 10_000;
 
@@ -23,7 +25,7 @@ impl Handshaker {
         let (sender, mut steps) = mpsc::channel(WAITING_STEPS_MAX);
         let handshaker = Self(sender);
         let thread = std::thread::Builder::new().name("handshaker".into());
-        thread.spawn(move || {
+        thread.spawn(seeded(move || {
             while let Some((mut connection, back)) = steps.blocking_recv() {
                 if !back.is_closed() {
                     let step = AssertUnwindSafe(|| connection.process_new_packets().map(drop));
@@ -33,7 +35,7 @@ impl Handshaker {
                     let _ = back.send((connection, outcome));
                 }
             }
-        })?;
+        }))?;
         Ok(handshaker)
     }
 

@@ -30,6 +30,7 @@ pub(crate) use self::records::Records;
 use crate::clock::Clock;
 use crate::enclave;
 use crate::notary::{Answer, Notary};
+use crate::seeding::seeded;
 
 /// The first byte of a ClientHello. It starts neither RESP nor a link.
 pub(crate) const FIRST_BYTE: u8 = 0x16;
@@ -67,12 +68,12 @@ impl Tls {
         let (boot, now) = (Arc::clone(&tls.boot), clock.since_epoch());
         std::thread::Builder::new()
             .name("keys".into())
-            .spawn(move || {
+            .spawn(seeded(move || {
                 let made = Boot::new(builder, names, now);
                 let made =
                     made.inspect_err(|cause| error!("cannot make the keys for TLS: {cause}"));
                 boot.get_or_init(|| made.ok());
-            })?;
+            }))?;
         Ok(tls)
     }
 

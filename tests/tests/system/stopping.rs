@@ -1,7 +1,10 @@
 //! SIGTERM: each program delivers the replies that it owes, and then exits with success.
 
+use std::process::Command;
+
 use anyhow::Result;
-use vsockv_tests::{Address, Client, PATIENCE, Process, Server, Signal, Stack, bulk};
+use tempfile::TempDir;
+use vsockv_tests::{Address, Client, PATIENCE, Process, Program, Server, Signal, Stack, bulk};
 
 use crate::flood::Flood;
 use crate::{MIB, OK, ONE_WORKER, greeted, random_bytes, wait_for_key};
@@ -105,5 +108,27 @@ fn a_shim_without_a_link_stops_too() -> Result<()> {
     stack.server.process.kill()?;
     stack.shim.process.wait_for_log("link is down")?;
     assert!(stack.shim.process.terminate()?.success());
+    Ok(())
+}
+
+/// Each thread is held up as it names itself, and the process after its destructors have run.
+#[test]
+#[ignore = "needs strace"]
+fn a_server_that_ends_before_its_threads_have_begun_does_not_abort() -> Result<()> {
+    let folder = TempDir::new()?;
+    let mut command = Command::new("strace");
+    command
+        .args(["-f", "--trace=prctl,exit_group"])
+        .arg("--inject=prctl:delay_enter=300ms")
+        .arg("--inject=exit_group:delay_enter=1s")
+        .arg(Program::Server.path()?)
+        .args(["--attestation=simulated:.", "--listen=unix:missing/socket"])
+        .current_dir(&folder);
+    let traced = Process::spawn(&mut command)?;
+    let (status, log) = (traced.wait_for_exit(PATIENCE)?, traced.log()?);
+    assert_eq!(status.code(), Some(1), "{log}");
+    for line in ["PR_SET_NAME, \"keys\"", "(DELAYED)", "cannot listen on"] {
+        assert!(log.contains(line), "no {line} in {log}");
+    }
     Ok(())
 }
