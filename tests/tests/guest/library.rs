@@ -1,12 +1,24 @@
-//! The client library's examples, straight over `AF_VSOCK` in a loopback guest.
+//! The client library's examples and the tunnel, straight over `AF_VSOCK`.
+
+use std::fs;
+use std::process::Command;
 
 use anyhow::Result;
-use vsockv_tests::Program;
 use vsockv_tests::address::LISTENING;
-use vsockv_tests::guest::{Guest, GuestConfig};
+use vsockv_tests::guest::{Daemon, Guest, GuestConfig};
 use vsockv_tests::programs::example;
+use vsockv_tests::tls::Simulation;
+use vsockv_tests::{Address, PATIENCE, Process, Program, Tunnel};
 
 use crate::{VSOCK_PORT, with_log};
+
+fn start_attesting(guest: &Guest) -> Result<Daemon<'_>> {
+    let server = guest.spawn(&format!(
+        "vsockv-server --listen vsock:{VSOCK_PORT} --attestation simulated:/tmp/proof"
+    ))?;
+    server.wait_for_log_lines(LISTENING, 1)?;
+    Ok(server)
+}
 
 #[test]
 #[ignore = "needs QEMU and BusyBox"]
@@ -19,10 +31,7 @@ fn the_examples_need_no_shim() -> Result<()> {
         ],
         ..GuestConfig::default()
     })?;
-    let server = guest.spawn(&format!(
-        "vsockv-server --listen vsock:{VSOCK_PORT} --attestation simulated:/tmp/proof"
-    ))?;
-    server.wait_for_log_lines(LISTENING, 1)?;
+    let server = start_attesting(&guest)?;
     let run = |script: String| with_log(guest.run(&script), &server);
 
     let output = run(format!("direct vsock:1:{VSOCK_PORT}"))?;
@@ -32,4 +41,32 @@ fn the_examples_need_no_shim() -> Result<()> {
     ))?;
     assert!(output.contains("holds: teal"), "{output}");
     Ok(())
+}
+
+#[test]
+#[ignore = "needs QEMU, BusyBox and vhost-device-vsock"]
+fn the_library_and_a_tunnel_on_the_host_attest_a_guest_through_its_device() -> Result<()> {
+    let simulation = Simulation::new()?;
+    let socket = simulation.path("device.sock");
+    let upstream = Address::Hybrid(socket.clone(), VSOCK_PORT);
+    let guest = Guest::boot(&GuestConfig {
+        programs: vec![Program::Server.path()?],
+        device_socket: Some(socket),
+        ..GuestConfig::default()
+    })?;
+    let server = start_attesting(&guest)?;
+    let mut attested = Command::new(example("attested")?);
+    attested.arg(upstream.to_string());
+    for name in ["pcr0", "root.pem"] {
+        let content = guest.run(&format!("cat /tmp/proof/{name}"))?;
+        fs::write(simulation.path(name), content)?;
+        attested.arg(simulation.path(name));
+    }
+    with_log(Process::run(&mut attested, PATIENCE), &server)?;
+
+    let tunnel = Tunnel::start(&upstream, &simulation, &[])?;
+    with_log(tunnel.wait_for_sessions(1), &server)?;
+    tunnel
+        .client()?
+        .check(&["GET", "example:secret"], "$4\r\nteal\r\n")
 }

@@ -84,6 +84,16 @@ fn only_a_large_server_with_memory_to_spare_asks_for_huge_pages() -> Result<()> 
     })
 }
 
+#[test]
+fn only_a_large_prefault_asks_for_huge_pages() -> Result<()> {
+    for (limit, asks) in [("64mb", false), ("160mb", true)] {
+        let server = Server::start_with(&["--maxmemory", limit, "--maxmemory-prefault", "yes"])?;
+        server.process.wait_for_log("is ready")?;
+        assert_eq!(may_get_huge_pages(&server)?, asks, "{limit}");
+    }
+    Ok(())
+}
+
 fn contents(client: &mut Client) -> Result<Vec<Vec<u8>>> {
     let reads = ["small", "large"].into_iter().flat_map(|name| {
         [
