@@ -1,8 +1,8 @@
 //! Keeps the end of the process from overtaking a thread's first random number.
 //!
 //! aws-lc frees its root generator as the process exits, and aborts if a thread draws for the first
-//! time after that. So a thread that may outlive its server draws as it starts, and the server waits
-//! for that before it goes.
+//! time after that. So a thread that a stop may leave behind draws as it starts, and the server waits
+//! for that before it goes. Workers do not, so as to serve at once: `Server::run` waits for their end.
 
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
@@ -46,7 +46,7 @@ impl Drop for Counted {
     }
 }
 
-/// Dropping it waits until every [`seeded`] thread has drawn.
+/// Dropping it waits until every [`seeded`] thread of the process has drawn, or for [`PATIENCE`].
 pub(crate) struct SeedingGuard;
 
 impl Drop for SeedingGuard {

@@ -164,6 +164,9 @@ impl Server {
     ///
     /// If the data cannot be stored, it goes on serving; once `stop` has completed, it keeps trying.
     ///
+    /// Let it return before the process exits: aws-lc aborts if a worker draws its first random number
+    /// during the exit.
+    ///
     /// # Errors
     ///
     /// It fails if the stored data cannot be read.

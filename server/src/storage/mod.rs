@@ -158,16 +158,20 @@ impl Context {
         };
         thread::scope(|scope| {
             let writer = keeper.log_writer();
-            let write = move || {
+            let write = seeded(move || {
                 self.guard(|| {
                     writer.run();
                     Ok(())
                 })
-            };
-            let spawned = thread::Builder::new()
-                .name("log".into())
-                .spawn_scoped(scope, seeded(write));
-            spawned.map_err(|cause| format!("cannot start a thread: {cause}"))?;
+            });
+            // A server that has gone during the load would not wait for a new thread's seeding.
+            if self.store.has_storage_ended() {
+                write();
+            } else {
+                let builder = thread::Builder::new().name("log".into());
+                let spawned = builder.spawn_scoped(scope, write);
+                spawned.map_err(|cause| format!("cannot start a thread: {cause}"))?;
+            }
             self.guard(|| {
                 keeper.run();
                 Ok(())

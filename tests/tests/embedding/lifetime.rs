@@ -3,11 +3,12 @@
 use std::fs;
 use std::pin::pin;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use anyhow::{Result, bail};
 use tempfile::TempDir;
 use vsockv_server::{Local, LocalError, Reply, Server, Settings};
-use vsockv_tests::wait_until;
+use vsockv_tests::{PATIENCE, wait_for, wait_until};
 
 use crate::{Embedded, ask, error_of, soon};
 
@@ -69,6 +70,35 @@ fn a_server_without_listeners_needs_no_runtime_and_works_until_it_is_dropped() -
     })?;
     drop(server);
     assert_eq!(error_of(call_now(local, &["PING"])), LocalError::Stopped);
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_server_that_is_dropped_while_it_loads_lets_go_of_its_files_and_keeps_them() -> Result<()>
+{
+    const KEYS: i64 = 50_000;
+    let (folder, mut settings) = (TempDir::new()?, Settings::default());
+    let path = folder.path().display();
+    fs::write(folder.path().join("key"), "7".repeat(64))?;
+    let lines =
+        format!("dir {path}/data\nseal-key file:{path}/key\nappendonly yes\nappendfsync always");
+    settings.load(lines.as_bytes())?;
+    let open = || {
+        wait_for("the directory to be free", PATIENCE, || {
+            Ok(Server::without_listeners(settings.clone()).ok())
+        })
+    };
+    let pairs: String = (0..KEYS).map(|n| format!(" key{n} value")).collect();
+    ask(&mut open()?.local(), &format!("MSET{pairs}")).await?;
+    for pause in [0, 1, 2, 4, 8, 16] {
+        let server = open()?;
+        server.local();
+        std::thread::sleep(Duration::from_millis(pause));
+    }
+    assert_eq!(
+        ask(&mut open()?.local(), "DBSIZE").await?,
+        Reply::Integer(KEYS)
+    );
     Ok(())
 }
 
