@@ -25,7 +25,7 @@ const OWN_PAGES_MAX: c_long = 8;
 /// mimalloc sets a region aside for one kind of page until all of it is free, which another thread
 /// can prevent. So the regions are to be of the kind that most keys need.
 const PREFAULT_BLOCK_BYTES: usize = 4096;
-/// Huge pages waste about 10 MB, so a smaller process gets none.
+/// Huge pages waste 10 MB or more, so a smaller process gets none.
 const HUGE_PAGES_FROM_BYTES: usize = 128 << 20;
 /// After so much growth, the allocator may have a new region.
 const HUGE_PAGES_STEP_BYTES: usize = 32 << 20;
@@ -69,14 +69,12 @@ fn release() {
     mimalloc::collect(true);
 }
 
-/// Leaves the allocator with this many free bytes, all resident.
+/// Leaves the allocator with this many free bytes, all resident. It asks for no huge pages: what
+/// they waste would take the process past its bound, and have all of this given back.
 fn prefault(bytes: usize) {
     mimalloc::option_set(sys::mi_option_purge_delay, NO_PURGE_DELAY_MILLISECONDS);
-    let blocks = (0..bytes).step_by(PREFAULT_BLOCK_BYTES).map(|done| {
-        if bytes >= HUGE_PAGES_FROM_BYTES && done.is_multiple_of(HUGE_PAGES_STEP_BYTES) {
-            huge_pages::request();
-        }
-        vec![1u8; PREFAULT_BLOCK_BYTES]
-    });
+    let blocks = (0..bytes)
+        .step_by(PREFAULT_BLOCK_BYTES)
+        .map(|_| vec![1u8; PREFAULT_BLOCK_BYTES]);
     black_box(Vec::from_iter(blocks));
 }

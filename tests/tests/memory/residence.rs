@@ -85,12 +85,12 @@ fn only_a_large_server_with_memory_to_spare_asks_for_huge_pages() -> Result<()> 
 }
 
 #[test]
-fn only_a_large_prefault_asks_for_huge_pages() -> Result<()> {
-    for (limit, asks) in [("64mb", false), ("160mb", true)] {
-        let server = Server::start_with(&["--maxmemory", limit, "--maxmemory-prefault", "yes"])?;
-        server.process.wait_for_log("is ready")?;
-        assert_eq!(may_get_huge_pages(&server)?, asks, "{limit}");
-    }
+fn a_large_prefault_asks_for_no_huge_pages_whose_waste_would_undo_it() -> Result<()> {
+    let server = Server::start_with(&["--maxmemory", "160mb", "--maxmemory-prefault", "yes"])?;
+    server.process.wait_for_log("is ready")?;
+    assert!(!may_get_huge_pages(&server)?);
+    let resident = server.process.rss_bytes()?;
+    assert!(resident >= 160 * MIB as u64, "{resident}");
     Ok(())
 }
 
