@@ -6,7 +6,7 @@ use vsockv_tests::shim::RELAYED;
 use vsockv_tests::tls::Simulation;
 use vsockv_tests::{Client, Direction, Process, Program, Relay, Server, Shim, bulk};
 
-use crate::{OK, holds};
+use crate::{OK, PONG, holds};
 
 /// It is part of every key, value, name and password here.
 const PLANTED: &str = "planted";
@@ -139,12 +139,14 @@ fn a_panic_reaches_the_shim_at_any_log_level() -> Result<()> {
 
 #[test]
 fn a_late_shim_gets_the_log_from_its_start_and_its_successor_only_the_rest() -> Result<()> {
-    let server = Server::start()?;
+    let server = Server::start_with(&["--workers", "1"])?;
     let mut shim = Shim::start(server.address(), &[])?;
     let ready = server.process.wait_for_log("is ready")?;
     shim.process.wait_for_log(&format!("{RELAYED}{ready}"))?;
     shim.restart()?;
     shim.wait_for_links(1)?;
+    // On the one link, this comes after the shim's request for the log.
+    shim.client()?.check(&["PING"], PONG)?;
     assert!(server.process.terminate()?.success());
     shim.process.wait_for_log("delivering the last replies")?;
     assert!(!shim.process.log()?.contains(&ready));
