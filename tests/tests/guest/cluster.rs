@@ -6,13 +6,13 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use tempfile::TempDir;
 use vsockv_tests::cluster::{Router, share, slot_of};
-use vsockv_tests::guest::{Daemon, GUEST_PATIENCE, Guest, GuestConfig, quote};
+use vsockv_tests::guest::{Daemon, GUEST_PATIENCE, Guest, quote};
 use vsockv_tests::shim::{RoutedShim, ShimRoute};
 use vsockv_tests::storage::is_loaded;
 use vsockv_tests::tls::{Simulation, unproved_client};
-use vsockv_tests::{Address, Program, Server, bulk, wait_for};
+use vsockv_tests::{Address, Server, bulk, wait_for};
 
-use crate::VSOCK_PORT;
+use crate::{VSOCK_PORT, boot_with_device};
 
 const NAMES: [&str; 2] = ["a", "b"];
 const FLAGS: &str = "--workers 1 --cluster-enabled yes --cluster-map /image/slots.map \
@@ -21,11 +21,7 @@ const FLAGS: &str = "--workers 1 --cluster-enabled yes --cluster-map /image/slot
 
 /// Each guest gets the same files.
 fn boot(socket: &Path, simulation: &Simulation) -> Result<Guest> {
-    let guest = Guest::boot(&GuestConfig {
-        programs: vec![Program::Server.path()?],
-        device_socket: Some(socket.into()),
-        ..GuestConfig::default()
-    })?;
+    let guest = boot_with_device(socket)?;
     let mut script = format!(
         "umask 077; mkdir /image; echo {} >/image/key",
         "5a".repeat(32)

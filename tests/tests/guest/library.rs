@@ -10,7 +10,7 @@ use vsockv_tests::programs::example;
 use vsockv_tests::tls::Simulation;
 use vsockv_tests::{Address, PATIENCE, Process, Program, Tunnel};
 
-use crate::{VSOCK_PORT, with_log};
+use crate::{VSOCK_PORT, boot_with_device, with_log};
 
 fn start_attesting(guest: &Guest) -> Result<Daemon<'_>> {
     let server = guest.spawn(&format!(
@@ -49,11 +49,7 @@ fn the_library_and_a_tunnel_on_the_host_attest_a_guest_through_its_device() -> R
     let simulation = Simulation::new()?;
     let socket = simulation.path("device.sock");
     let upstream = Address::Hybrid(socket.clone(), VSOCK_PORT);
-    let guest = Guest::boot(&GuestConfig {
-        programs: vec![Program::Server.path()?],
-        device_socket: Some(socket),
-        ..GuestConfig::default()
-    })?;
+    let guest = boot_with_device(&socket)?;
     let server = start_attesting(&guest)?;
     let mut attested = Command::new(example("attested")?);
     attested.arg(upstream.to_string());

@@ -9,12 +9,24 @@ mod loopback;
 mod refusals;
 mod traffic;
 
+use std::path::Path;
+
 use anyhow::{Context, Result};
+use vsockv_tests::Program;
 use vsockv_tests::address::LISTENING;
-use vsockv_tests::guest::{Daemon, Guest};
+use vsockv_tests::guest::{Daemon, Guest, GuestConfig};
 use vsockv_tests::server::WORKERS;
 
 const VSOCK_PORT: u32 = 6379;
+
+/// A guest that holds the server, and that the host dials through `socket`.
+fn boot_with_device(socket: &Path) -> Result<Guest> {
+    Guest::boot(&GuestConfig {
+        programs: vec![Program::Server.path()?],
+        device_socket: Some(socket.into()),
+        ..GuestConfig::default()
+    })
+}
 
 fn start_server(guest: &Guest) -> Result<Daemon<'_>> {
     let command = format!("vsockv-server --listen vsock:{VSOCK_PORT} --workers {WORKERS}");

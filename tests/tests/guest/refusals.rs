@@ -2,11 +2,11 @@
 
 use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
-use vsockv_tests::guest::{GUEST_PATIENCE, Guest, GuestConfig, quote};
-use vsockv_tests::{Address, Program, Shim};
+use vsockv_tests::guest::{GUEST_PATIENCE, Guest, quote};
+use vsockv_tests::{Address, Shim};
 
 use crate::traffic::connect;
-use crate::{VSOCK_PORT, with_log};
+use crate::{VSOCK_PORT, boot_with_device, with_log};
 
 const PASSWORD: &str = "planted-password";
 const REFUSED: &str = "the server cannot run: ";
@@ -37,11 +37,7 @@ fn an_enclave_fails_closed_and_tells_the_shim_why() -> Result<()> {
     let folder = TempDir::new()?;
     let socket = folder.path().join("device.sock");
     let upstream = Address::Hybrid(socket.clone(), VSOCK_PORT);
-    let guest = Guest::boot(&GuestConfig {
-        programs: vec![Program::Server.path()?],
-        device_socket: Some(socket),
-        ..GuestConfig::default()
-    })?;
+    let guest = boot_with_device(&socket)?;
     guest.run("touch /dev/nsm")?;
 
     for (configuration, reason) in cases() {
