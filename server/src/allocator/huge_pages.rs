@@ -17,19 +17,19 @@ use rustix::thread::disable_transparent_huge_pages;
 const REGION_MIN_BYTES: usize = 32 << 20;
 
 /// Whether they may still be asked for.
-static ARE_ALLOWED: Mutex<bool> = Mutex::new(false);
+static ARE_ALLOWED: Mutex<bool> = Mutex::new(true);
 
-fn are_allowed() -> MutexGuard<'static, bool> {
+fn permission() -> MutexGuard<'static, bool> {
     ARE_ALLOWED.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-pub(super) fn allow() {
-    *are_allowed() = true;
+pub(super) fn are_allowed() -> bool {
+    *permission()
 }
 
 /// For the regions that the process has now. A kernel without huge pages refuses, at no harm.
 pub(super) fn request() {
-    let are_allowed = are_allowed();
+    let are_allowed = permission();
     if *are_allowed {
         let _ = disable_transparent_huge_pages(false);
         let maps = std::fs::read_to_string("/proc/self/maps").unwrap_or_default();
@@ -43,7 +43,7 @@ pub(super) fn request() {
 
 /// For good.
 pub(super) fn forbid() {
-    if std::mem::take(&mut *are_allowed()) {
+    if std::mem::take(&mut *permission()) {
         let _ = disable_transparent_huge_pages(true);
     }
 }

@@ -36,8 +36,8 @@ impl Allocator {
     pub fn serve(server: &Server) {
         let settings = server.settings();
         mimalloc::option_set(sys::mi_option_page_max_reclaim, OWN_PAGES_MAX);
-        if !settings.disables_huge_pages {
-            huge_pages::allow();
+        if settings.disables_huge_pages {
+            huge_pages::forbid();
         }
         server.own_process(release);
         match settings.prefault_bytes() {
@@ -55,8 +55,10 @@ async fn mind_memory() {
     loop {
         tokio::time::sleep(COLLECT_PAUSE).await;
         mimalloc::collect(false);
-        let bytes = process.private_bytes();
-        if bytes >= next_request_bytes {
+        if huge_pages::are_allowed()
+            && let bytes = process.private_bytes()
+            && bytes >= next_request_bytes
+        {
             huge_pages::request();
             next_request_bytes = bytes + HUGE_PAGES_STEP_BYTES;
         }
@@ -73,8 +75,6 @@ fn release() {
 /// they waste would take the process past its bound, and have all of this given back.
 fn prefault(bytes: usize) {
     mimalloc::option_set(sys::mi_option_purge_delay, NO_PURGE_DELAY_MILLISECONDS);
-    let blocks = (0..bytes)
-        .step_by(PREFAULT_BLOCK_BYTES)
-        .map(|_| vec![1u8; PREFAULT_BLOCK_BYTES]);
+    let blocks = (0..bytes / PREFAULT_BLOCK_BYTES).map(|_| vec![1u8; PREFAULT_BLOCK_BYTES]);
     black_box(Vec::from_iter(blocks));
 }
