@@ -56,10 +56,14 @@ fn large_values_take_the_pages_that_a_few_hot_small_keys_lie_scattered_over() ->
 
 /// Whether it has asked for them, and not taken that back. What it gets is up to the kernel.
 fn may_get_huge_pages(server: &Server) -> Result<bool> {
-    let is_enabled = server
-        .process
-        .proc_file("status")?
-        .contains("THP_enabled:\t1");
+    let status = server.process.proc_file("status")?;
+    let flag = status
+        .lines()
+        .find_map(|it| it.strip_prefix("THP_enabled:"));
+    let is_enabled = flag
+        .context("this kernel does not show THP_enabled")?
+        .trim()
+        == "1";
     let regions = server.process.proc_file("smaps")?;
     let is_advised = |line: &str| line.starts_with("VmFlags:") && line.contains(" hg");
     Ok(is_enabled && regions.lines().any(is_advised))
