@@ -4,21 +4,14 @@ use std::fs;
 use std::process::Command;
 
 use anyhow::Result;
-use vsockv_tests::address::LISTENING;
-use vsockv_tests::guest::{Daemon, Guest, GuestConfig};
+use vsockv_tests::guest::{Guest, GuestConfig};
 use vsockv_tests::programs::example;
 use vsockv_tests::tls::Simulation;
 use vsockv_tests::{Address, PATIENCE, Process, Program, Tunnel};
 
-use crate::{VSOCK_PORT, boot_with_device, with_log};
+use crate::{VSOCK_PORT, boot_with_device, start_server_with, with_log};
 
-fn start_attesting(guest: &Guest) -> Result<Daemon<'_>> {
-    let server = guest.spawn(&format!(
-        "vsockv-server --listen vsock:{VSOCK_PORT} --attestation simulated:/tmp/proof"
-    ))?;
-    server.wait_for_log_lines(LISTENING, 1)?;
-    Ok(server)
-}
+const ATTESTING: &str = "--attestation simulated:/tmp/proof";
 
 #[test]
 #[ignore = "needs QEMU and BusyBox"]
@@ -31,7 +24,7 @@ fn the_examples_need_no_shim() -> Result<()> {
         ],
         ..GuestConfig::default()
     })?;
-    let server = start_attesting(&guest)?;
+    let server = start_server_with(&guest, ATTESTING)?;
     let run = |script: String| with_log(guest.run(&script), &server);
 
     let output = run(format!("direct vsock:1:{VSOCK_PORT}"))?;
@@ -50,7 +43,7 @@ fn the_library_and_a_tunnel_on_the_host_attest_a_guest_through_its_device() -> R
     let socket = simulation.path("device.sock");
     let upstream = Address::Hybrid(socket.clone(), VSOCK_PORT);
     let guest = boot_with_device(&socket)?;
-    let server = start_attesting(&guest)?;
+    let server = start_server_with(&guest, ATTESTING)?;
     let mut attested = Command::new(example("attested")?);
     attested.arg(upstream.to_string());
     for name in ["pcr0", "root.pem"] {

@@ -29,7 +29,11 @@ fn boot_with_device(socket: &Path) -> Result<Guest> {
 }
 
 fn start_server(guest: &Guest) -> Result<Daemon<'_>> {
-    let command = format!("vsockv-server --listen vsock:{VSOCK_PORT} --workers {WORKERS}");
+    start_server_with(guest, &format!("--workers {WORKERS}"))
+}
+
+fn start_server_with<'a>(guest: &'a Guest, flags: &str) -> Result<Daemon<'a>> {
+    let command = format!("vsockv-server --listen vsock:{VSOCK_PORT} {flags}");
     let server = guest.spawn(&command)?;
     server.wait_for_log_lines(LISTENING, 1)?;
     Ok(server)
